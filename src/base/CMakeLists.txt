@@ -1,0 +1,1 @@
+headgate_library(base Boost::headers fmt::fmt Threads::Threads)

@@ -1,0 +1,1 @@
+headgate_library(limit headgate_base absl::time)

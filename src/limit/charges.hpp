@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "limit/spec.hpp"
+
+namespace headgate {
+
+// What one request asks of one limit.
+struct Charge {
+    LimitIndex limit = 0;
+    // One of that limit's `quotas`.
+    const Quota* quota = nullptr;
+    Units cost = 1;
+    // Whose counter it is, as text that is safe to show and equal on every node, such as `user=ada ip=192.0.2.1`.
+    // Credentials and long values stand in it as fingerprints. Stores hash it; only bans and top lists keep it.
+    std::string key;
+    // For `distinct`: the value of `of`, in the same form.
+    std::string member;
+    // For a fair queue: whose turn it takes, in the same form, and that one's weight.
+    std::string lane;
+    unsigned weight = 1;
+};
+
+// A request's charges, in the order of the rules file. Reusing one allocates nothing.
+class Charges {
+public:
+    Charge& add(LimitIndex limit, const Quota& quota, Units cost = 1) {
+        if (size_ == slots_.size()) slots_.emplace_back();
+        Charge& charge = slots_[size_++];
+        charge.limit = limit;
+        charge.quota = &quota;
+        charge.cost = cost;
+        charge.key.clear();
+        charge.member.clear();
+        charge.lane.clear();
+        charge.weight = 1;
+        return charge;
+    }
+    void drop_last() { --size_; }
+    void clear() { size_ = 0; }
+
+    [[nodiscard]] bool empty() const { return size_ == 0; }
+    [[nodiscard]] std::size_t size() const { return size_; }
+    [[nodiscard]] const Charge& operator[](std::size_t i) const { return slots_[i]; }
+    [[nodiscard]] const Charge* begin() const { return slots_.data(); }
+    [[nodiscard]] const Charge* end() const { return slots_.data() + size_; }
+
+private:
+    std::vector<Charge> slots_;
+    std::size_t size_ = 0;
+};
+
+}  // namespace headgate

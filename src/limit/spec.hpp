@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace headgate {
+
+// Requests, or whatever a limit's `cost` counts.
+using Units = std::int64_t;
+
+inline constexpr Units max_amount = 1'000'000'000'000;
+inline constexpr Units max_sliding_log_amount = 10'000;
+inline constexpr Units max_distinct_amount = 10'000;
+inline constexpr unsigned max_window_slots = 1000;
+inline constexpr Duration min_window = std::chrono::milliseconds{1};
+inline constexpr Duration max_window = std::chrono::days{366};
+
+enum class Algorithm { sliding_log, sliding_window, fixed_window, token_bucket, leaky_bucket, concurrent, distinct };
+
+// Which calendar an aligned window follows.
+enum class CalendarUnit { none, day, week, month };
+
+struct Window {
+    // A month is 30 days here, for the algorithms that roll.
+    Duration length{};
+    // Set when the window is a whole number of that unit.
+    CalendarUnit calendar = CalendarUnit::none;
+
+    friend bool operator==(const Window&, const Window&) = default;
+};
+
+// One value of `rate`, `concurrent` or `distinct`. `unlimited` is no quota at all: it makes no charge.
+struct Quota {
+    Units amount = 0;
+    // Empty for `concurrent`.
+    Window window;
+    // A token bucket's `burst` or a leaky bucket's `queue`; otherwise `amount`.
+    Units capacity = 0;
+
+    friend bool operator==(const Quota&, const Quota&) = default;
+};
+
+enum class Refill { smooth, window };
+enum class Sync { exact, background, local };
+
+// The waiting room of a `concurrent` limit.
+struct SlotQueue {
+    std::size_t places = 0;
+    Duration wait = std::chrono::seconds{5};
+    bool fair = false;
+};
+
+// `concurrent: auto`. The limit's one quota holds `max`.
+struct AutoConcurrency {
+    Units min = 1;
+    Units max = 1000;
+};
+
+// A limit's `reject`; what is not set stays as in the default refusal.
+struct CustomRefusal {
+    std::optional<unsigned> status;
+    std::optional<std::string> body;
+    std::string content_type;
+    std::vector<std::pair<std::string, std::string>> headers;
+};
+
+// What stores and replies need to know of a limit; whom it applies to is the business of `rules`.
+struct LimitSpec {
+    std::string name;
+    // `per` (and `of`) in canonical spelling. Counters survive a reload only while it stays the same.
+    std::string keyed_by;
+    Algorithm algorithm = Algorithm::sliding_window;
+    // False when it was chosen by default, so that a reload which crosses N = 16 keeps what was spent.
+    bool algorithm_named = false;
+    // Every value that a plan or an override can choose. Their windows may differ.
+    std::vector<Quota> quotas;
+
+    unsigned slots = 60;
+    Refill refill = Refill::smooth;
+    // An IANA name; empty for UTC.
+    std::string timezone;
+    // A leaky bucket's `wait`.
+    Duration longest_delay = std::chrono::seconds{30};
+    std::optional<SlotQueue> queue;
+    std::optional<AutoConcurrency> adaptive;
+
+    bool dry_run = false;
+    bool advertise = true;
+    // It has `count`: a charge is provisional until it is settled, and till then causes no ban.
+    bool counts_by_status = false;
+    // Its cost has `settle`: a charge may end up larger or smaller than was reserved.
+    bool settles = false;
+    Duration ban{};
+    std::size_t max_keys = 5'000'000;
+    Sync sync = Sync::exact;
+    // `grace`, in hundredths of a percent.
+    unsigned grace_basis_points = 0;
+    CustomRefusal refusal;
+};
+
+// In the order of the rules file; a position in it is a LimitIndex.
+using LimitSpecs = std::vector<LimitSpec>;
+using LimitIndex = std::uint32_t;
+
+}  // namespace headgate

@@ -1,0 +1,1 @@
+headgate_library(message headgate_limit headgate_settings)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "message/head.hpp"
+#include "rules/judgement.hpp"
+
+namespace headgate {
+
+// The compiled `clients`, `limits` and server matches. Immutable, and shared by all threads.
+class Rules;
+
+struct JudgeInput {
+    const RequestHead& head;
+    // The other end of the connection, or whom its PROXY header names.
+    IpAddress peer;
+    Instant now;
+    // The whole body, once it was asked for; empty from the start where the request has none.
+    std::optional<std::string_view> body;
+    // Whether to work out the whole Sender even where no limit needs it.
+    bool describe_sender = false;
+};
+
+// Turns requests into charges. One for each thread: it keeps scratch space and caches.
+class Judge {
+public:
+    explicit Judge(std::shared_ptr<const Rules> rules);
+    ~Judge();
+
+    void judge(const JudgeInput& input, Judgement& judgement);
+
+    [[nodiscard]] bool is_trusted_proxy(const IpAddress& peer) const;
+    // Appends `target` for a log, with the credentials in it replaced by their fingerprints.
+    void append_safe_target(std::string& out, std::string_view target) const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace headgate

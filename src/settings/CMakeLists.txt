@@ -1,0 +1,1 @@
+headgate_library(settings headgate_base)

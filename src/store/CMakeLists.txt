@@ -1,0 +1,1 @@
+headgate_library(store headgate_limit)

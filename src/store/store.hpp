@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/executor.hpp"
+#include "base/metric_sink.hpp"
+#include "limit/charges.hpp"
+#include "limit/ticket.hpp"
+#include "limit/verdict.hpp"
+
+namespace headgate {
+
+// One request before a store. It and its charges stay in place until it is decided or cancelled.
+struct Admission {
+    const Charges* charges = nullptr;
+    Verdict verdict;
+    // Issued only when the verdict is `allowed`.
+    Ticket ticket;
+    // Called once, on the deciding thread and never from inside a call to the store, if `decide` returned false.
+    std::function<void()> on_decided;
+};
+
+// One thread's way to the counters, for one set of limits. Kept alive until its last ticket is spent.
+class Store {
+public:
+    virtual ~Store() = default;
+    // Charges every limit or none. True if the verdict is in; false if `on_decided` will say when it is.
+    [[nodiscard]] virtual bool decide(Admission& admission, Instant now) = 0;
+    // Forgets an undecided admission. Whatever was or will be charged for it is given back.
+    virtual void cancel(Admission& admission) = 0;
+};
+
+// One counter, as an operator names it.
+struct CounterRef {
+    LimitIndex limit = 0;
+    Quota quota;
+    // As in Charge.
+    std::string key;
+};
+
+struct CounterReading {
+    Units limit = 0;
+    Units remaining = 0;
+    Duration reset{};
+    // Zero when it is not banned.
+    Duration banned_for{};
+};
+
+struct Ban {
+    std::string limit;
+    std::string key;
+    WallTime until;
+};
+
+// The process's counters, which outlive reloads. All calls come from the control thread, and the callbacks run there,
+// inline or later. A callback gets nothing, or false, when the counters cannot be reached.
+class Counters {
+public:
+    virtual ~Counters() = default;
+
+    // Puts `limits` in force, keeping what was spent. Returns a warning for each limit that starts afresh.
+    virtual std::vector<std::string> configure(std::shared_ptr<const LimitSpecs> limits, Instant now) = 0;
+    // A store for the limits now in force, to be used and destroyed on `worker`'s thread.
+    [[nodiscard]] virtual std::shared_ptr<Store> open(Executor& worker) = 0;
+    // A bounded step of sweeping and other upkeep; to be called about every 100 ms.
+    virtual void maintain(Instant now) = 0;
+    // Saves or hands back what is held, once the workers have no requests left; their loops run until `done`.
+    virtual void shut_down(Instant now, std::function<void()> done) = 0;
+
+    virtual void look_up(const CounterRef& counter, Instant now,
+                         std::function<void(std::optional<CounterReading>)> done) = 0;
+    // Forgets what the key spent and lifts its ban. Slots stay with the requests that hold them.
+    virtual void reset(const CounterRef& counter, Instant now, std::function<void(bool)> done) = 0;
+    virtual void ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) = 0;
+    virtual void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) = 0;
+    virtual void report(MetricSink& sink) const = 0;
+};
+
+}  // namespace headgate

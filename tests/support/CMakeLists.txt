@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(test_support STATIC ${sources})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(test_support PRIVATE HEADGATE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(test_support PRIVATE -O0)
+target_link_libraries(test_support PUBLIC headgate_base)
