@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/executor.hpp"
+#include "net/buffer.hpp"
+#include "net/deadline.hpp"
+#include "net/poller.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace headgate {
+
+// What a loop can be asked to destroy once nothing on the stack refers to it.
+class Retirable {
+public:
+    virtual ~Retirable() = default;
+};
+
+// One thread's Asio loop, with the sockets, deadlines and buffers that belong to it.
+// `now`, `post` and `stop` are for any thread; the rest for the one that runs it.
+class EventLoop final : public Executor {
+public:
+    EventLoop();
+    // Deadlines and `post_after` follow `clock`, within 100 ms of real time however it jumps.
+    explicit EventLoop(const Clock& clock);
+    ~EventLoop() override;
+
+    // Until `stop`.
+    void run();
+    void stop();
+
+    [[nodiscard]] Instant now() const override { return clock_.now(); }
+    void post(Task task) override;
+    void post_after(Duration delay, Task task) override;
+
+    // Reads the clock, and keeps the reading for `recent`.
+    Instant tick();
+    // A reading from this turn of the loop: good enough for a timeout.
+    [[nodiscard]] SteadyTime recent() const { return recent_; }
+
+    void retire(std::unique_ptr<Retirable> object);
+    // Destroys what was retired, now. For an owner that is about to go itself.
+    void bury_retired();
+
+    [[nodiscard]] boost::asio::io_context& io();
+    [[nodiscard]] Poller& poller() { return poller_; }
+    [[nodiscard]] Deadlines& deadlines() { return deadlines_; }
+    [[nodiscard]] BufferPool& buffers() { return buffers_; }
+
+private:
+    struct Engine;
+
+    void await_sockets();
+    void await_deadline();
+    void request_turn();
+    void end_turn();
+
+    const Clock& clock_;
+    SteadyTime recent_;
+    BufferPool buffers_;
+    Poller poller_;
+    Deadlines deadlines_;
+    std::vector<std::unique_ptr<Retirable>> retired_;
+    // Whether `end_turn` is sure to be called.
+    bool turn_will_end_ = false;
+    std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace headgate

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "net/descriptor.hpp"
+
+namespace headgate {
+
+class Pollable {
+public:
+    // `events` is epoll's mask, or 0 after Poller::wake. The callee may destroy itself.
+    virtual void on_events(std::uint32_t events) = 0;
+
+protected:
+    ~Pollable() = default;
+};
+
+// The edge-triggered epoll set that holds a loop's data sockets; Asio waits on the set as a whole.
+// A socket in it needs no pending operation, so an idle connection costs a few bytes and closing one cancels nothing.
+class Poller {
+public:
+    using Seat = std::uint32_t;
+
+    // `on_first_wake` asks the loop to call `run_woken` soon.
+    explicit Poller(std::function<void()> on_first_wake);
+
+    [[nodiscard]] int descriptor() const { return epoll_.get(); }
+
+    // Reports the descriptor's events until it is closed and its seat left. Where the kernel has no room for it,
+    // the one event is a wake with EPOLLERR.
+    [[nodiscard]] Seat join(int descriptor, Pollable& pollable);
+    void leave(Seat seat);
+    // Calls the pollable once more, after those that are waiting now.
+    void wake(Seat seat);
+
+    // Dispatches what is ready, without waiting. Returns how many events there were.
+    int poll();
+    void run_woken();
+    [[nodiscard]] bool has_woken() const { return !woken_.empty(); }
+
+private:
+    struct Occupant {
+        Pollable* pollable = nullptr;
+        // Tells a seat's events from those left over for its last occupant.
+        std::uint32_t generation = 0;
+        bool woken = false;
+        bool refused = false;
+    };
+
+    Descriptor epoll_;
+    std::function<void()> on_first_wake_;
+    std::vector<Occupant> seats_;
+    std::vector<Seat> vacant_;
+    std::vector<Seat> woken_;
+    std::vector<Seat> running_;
+};
+
+}  // namespace headgate
