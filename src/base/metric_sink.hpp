@@ -3,6 +3,8 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "base/histogram.hpp"
+
 namespace headgate {
 
 struct MetricLabel {
@@ -18,6 +20,9 @@ public:
     virtual ~MetricSink() = default;
     virtual void counter(std::string_view name, std::string_view help, Labels labels, double value) = 0;
     virtual void gauge(std::string_view name, std::string_view help, Labels labels, double value) = 0;
+    // A sink that wants only single numbers leaves this as it is.
+    virtual void histogram(std::string_view /*name*/, std::string_view /*help*/, Labels /*labels*/,
+                           const DurationHistogram& /*value*/) {}
 };
 
 }  // namespace headgate

@@ -1,0 +1,142 @@
+#include "admin/admin_api.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "admin/access.hpp"
+#include "admin/dashboard.hpp"
+#include "admin/query.hpp"
+#include "admin/reports.hpp"
+#include "base/text.hpp"
+
+namespace headgate {
+
+namespace {
+
+constexpr std::string_view limits_prefix = "/v1/limits/";
+constexpr std::string_view read_methods = "GET, HEAD";
+constexpr std::size_t most_bans_listed = 100'000;
+
+AdminReply with_safety_headers(AdminReply reply) {
+    reply.headers.insert(reply.headers.end(),
+                         {{"Cache-Control", "no-store"},
+                          {"Content-Security-Policy",
+                           "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+                           "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+                           "require-trusted-types-for 'script'"},
+                          {"Cross-Origin-Resource-Policy", "same-origin"},
+                          {"Referrer-Policy", "same-origin"},
+                          {"X-Content-Type-Options", "nosniff"}});
+    return reply;
+}
+
+AdminReply text_reply(unsigned status, std::string text) {
+    return {status, "text/plain; charset=utf-8", {}, std::move(text)};
+}
+
+// Answers 405 itself when the method is not one of `allowed`.
+bool method_is(const RequestHead& head, std::string_view allowed, const AdminCallback& done) {
+    for (std::string_view rest = allowed; !rest.empty();) {
+        if (trim(take_until(rest, ',')) == head.method) return true;
+    }
+    AdminReply reply = problem_reply(405, fmt::format("this route takes {}", allowed));
+    reply.headers.emplace_back("Allow", allowed);
+    done(std::move(reply));
+    return false;
+}
+
+AdminReply no_such_route() {
+    return problem_reply(404,
+                         "no such route; there are /, /healthz, /readyz, /metrics, /v1/status, /v1/limits, "
+                         "/v1/limits/NAME/key, /v1/limits/NAME/top, /v1/bans and /v1/reload");
+}
+
+}  // namespace
+
+AdminApi::AdminApi(Operated& gateway, Metrics& metrics, Executor& control)
+    : gateway_{gateway}, metrics_{metrics}, control_{control}, started_{control.now()} {}
+
+void AdminApi::handle(const RequestHead& head, std::function<void(AdminReply)> done) {
+    const AdminCallback answer = [send = std::move(done)](AdminReply reply) {
+        send(with_safety_headers(std::move(reply)));
+    };
+    if (std::optional<AdminReply> refusal = refuse_stranger(head)) return answer(std::move(*refusal));
+    route(head, answer);
+}
+
+std::optional<AdminReply> AdminApi::refuse_stranger(const RequestHead& head) const {
+    const std::shared_ptr<const Config> config = gateway_.config();
+    const AdminSettings& admin = config->settings.admin.value();
+    if (admin.token.empty()) {
+        const std::optional<std::string_view> complaint = find_foreign_page(head, admin);
+        return complaint ? std::optional{problem_reply(403, *complaint)} : std::nullopt;
+    }
+    const std::string_view path = head.path();
+    const bool is_open = path == "/healthz" || path == "/readyz" || path.starts_with("/dashboard/");
+    if (is_open || carries_token(head, admin.token)) return std::nullopt;
+
+    // A browser cannot send the token unaided, so the refusal is the empty page, which asks for it.
+    AdminReply refusal = path == "/" ? *find_dashboard_file(path)
+                                     : problem_reply(401, "send admin.token as 'Authorization: Bearer TOKEN'");
+    refusal.status = 401;
+    refusal.headers.emplace_back("WWW-Authenticate", "Bearer realm=\"headgate\"");
+    return refusal;
+}
+
+void AdminApi::route(const RequestHead& head, const AdminCallback& done) {
+    const std::string_view path = head.path();
+    const auto is_read = [&] { return method_is(head, read_methods, done); };
+    if (path == "/healthz") {
+        if (is_read()) done(text_reply(200, "ok\n"));
+    } else if (path == "/readyz") {
+        if (is_read()) done(gateway_.is_ready() ? text_reply(200, "ok\n") : text_reply(503, "not ready\n"));
+    } else if (path == "/metrics") {
+        if (is_read()) done(metrics_report(gateway_, metrics_, started_.wall));
+    } else if (path == "/v1/status") {
+        if (is_read()) done(status_report(gateway_, metrics_, control_.now().steady - started_.steady));
+    } else if (path == "/v1/limits") {
+        if (is_read()) done(limits_report(gateway_, metrics_));
+    } else if (path.starts_with(limits_prefix)) {
+        route_limit(head, path.substr(limits_prefix.size()), done);
+    } else if (path == "/v1/bans") {
+        if (is_read()) list_bans(head, done);
+    } else if (path == "/v1/reload") {
+        if (!method_is(head, "POST", done)) return;
+        gateway_.reload([done](const ReloadStatus& status) { done(reload_report(status)); });
+    } else if (std::optional<AdminReply> file = find_dashboard_file(path)) {
+        if (is_read()) done(std::move(*file));
+    } else {
+        done(no_such_route());
+    }
+}
+
+void AdminApi::route_limit(const RequestHead& head, std::string_view rest, const AdminCallback& done) {
+    const std::string name = decode_path_segment(take_until(rest, '/'));
+    if (rest != "top") return done(no_such_route());
+
+    const std::shared_ptr<const Config> config = gateway_.config();
+    const LimitSpecs& limits = *config->limits;
+    const auto found =
+        std::find_if(limits.begin(), limits.end(), [&](const LimitSpec& limit) { return limit.name == name; });
+    if (found == limits.end()) {
+        return done(problem_reply(404, fmt::format("no limit is named '{}'; GET /v1/limits lists them", name)));
+    }
+    const auto limit = static_cast<LimitIndex>(found - limits.begin());
+    if (method_is(head, read_methods, done)) done(top_report(metrics_, limit, control_.now().steady));
+}
+
+void AdminApi::list_bans(const RequestHead& head, const AdminCallback& done) {
+    QueryParameters parameters = parse_query(head.query());
+    const std::optional<std::string> asked = take_parameter(parameters, "max");
+    const std::optional<std::size_t> most = asked ? parse_integer<std::size_t>(*asked) : most_bans_listed;
+    if (!most || *most > most_bans_listed || !parameters.empty()) {
+        return done(problem_reply(400, fmt::format("the only parameter is max, a number up to {}", most_bans_listed)));
+    }
+    const Instant now = control_.now();
+    gateway_.counters().list_bans(now, [done, now, most = *most](std::optional<std::vector<Ban>> bans) {
+        done(bans ? bans_report(std::move(*bans), most, now.wall) : store_unreachable());
+    });
+}
+
+}  // namespace headgate

@@ -1,0 +1,38 @@
+#include "admin/admin_reply.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace headgate {
+
+namespace {
+
+std::string_view problem_title(unsigned status) {
+    switch (status) {
+        case 400: return "Bad Request";
+        case 401: return "Unauthorized";
+        case 403: return "Forbidden";
+        case 404: return "Not Found";
+        case 405: return "Method Not Allowed";
+        default: return "Service Unavailable";
+    }
+}
+
+}  // namespace
+
+AdminReply json_reply(const nlohmann::ordered_json& body, unsigned status) {
+    // Keys come from clients, and need not be UTF-8.
+    const auto invalid_bytes = nlohmann::ordered_json::error_handler_t::replace;
+    return {status, "application/json", {}, body.dump(-1, ' ', false, invalid_bytes) + '\n'};
+}
+
+AdminReply problem_reply(unsigned status, std::string_view detail) {
+    AdminReply reply = json_reply({{"title", problem_title(status)}, {"status", status}, {"detail", detail}}, status);
+    reply.content_type = "application/problem+json";
+    return reply;
+}
+
+AdminReply store_unreachable() {
+    return problem_reply(503, "the store of counters cannot be reached; try again when it is back");
+}
+
+}  // namespace headgate

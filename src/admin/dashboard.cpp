@@ -1,0 +1,80 @@
+#include "admin/dashboard.hpp"
+
+namespace headgate {
+
+namespace {
+
+struct DashboardFile {
+    std::string_view path;
+    std::string_view content_type;
+    std::string_view text;
+};
+
+constexpr std::string_view page_type = "text/html; charset=utf-8";
+constexpr std::string_view icon_type = "image/svg+xml";
+constexpr std::string_view style_type = "text/css; charset=utf-8";
+constexpr std::string_view script_type = "text/javascript; charset=utf-8";
+
+constexpr DashboardFile dashboard_files[] = {
+    {
+        "/",
+        page_type,
+#include "index.html.inc"
+    },
+    {
+        "/dashboard/icon.svg",
+        icon_type,
+#include "icon.svg.inc"
+    },
+    {
+        "/dashboard/style.css",
+        style_type,
+#include "style.css.inc"
+    },
+    {
+        "/dashboard/main.js",
+        script_type,
+#include "main.js.inc"
+    },
+    {
+        "/dashboard/api.js",
+        script_type,
+#include "api.js.inc"
+    },
+    {
+        "/dashboard/chart.js",
+        script_type,
+#include "chart.js.inc"
+    },
+    {
+        "/dashboard/clients.js",
+        script_type,
+#include "clients.js.inc"
+    },
+    {
+        "/dashboard/limits.js",
+        script_type,
+#include "limits.js.inc"
+    },
+    {
+        "/dashboard/page.js",
+        script_type,
+#include "page.js.inc"
+    },
+    {
+        "/dashboard/traffic.js",
+        script_type,
+#include "traffic.js.inc"
+    },
+};
+
+}  // namespace
+
+std::optional<AdminReply> find_dashboard_file(std::string_view path) {
+    for (const DashboardFile& file : dashboard_files) {
+        if (file.path == path) return AdminReply{200, std::string{file.content_type}, {}, std::string{file.text}};
+    }
+    return std::nullopt;
+}
+
+}  // namespace headgate

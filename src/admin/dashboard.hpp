@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "admin/admin_reply.hpp"
+
+namespace headgate {
+
+// The dashboard's page, at `/`, or one of the files that it loads. None holds any data.
+[[nodiscard]] std::optional<AdminReply> find_dashboard_file(std::string_view path);
+
+}  // namespace headgate

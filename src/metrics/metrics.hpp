@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/metric_sink.hpp"
+#include "metrics/recorder.hpp"
+#include "metrics/tally.hpp"
+#include "settings/settings.hpp"
+
+namespace headgate {
+
+// Since the start, or since that limit or server came into the rules.
+struct Totals {
+    VerdictTally verdicts;
+    // In the order of the limits in force.
+    std::vector<Decisions> limits;
+    // In the order of the servers in force, then one for requests that matched none.
+    std::vector<ServerTally> servers;
+};
+
+struct TopLists {
+    std::vector<KeyCount> busiest;
+    std::vector<KeyCount> most_refused;
+};
+
+// What the workers have counted. Each writes to a sheet of its own, and reading sums the sheets.
+// All calls come from the control thread.
+class Metrics {
+public:
+    Metrics();
+    ~Metrics();
+
+    // Totals belong to the name of a limit or a server, for as long as it stays in the rules.
+    void configure(std::shared_ptr<const LimitSpecs> limits, const Settings& settings);
+    // A recorder for the rules now in force.
+    [[nodiscard]] std::unique_ptr<Recorder> open();
+
+    [[nodiscard]] Totals totals() const;
+    [[nodiscard]] TopLists top(LimitIndex limit, std::size_t most, SteadyTime now) const;
+    void report(MetricSink& sink) const;
+
+private:
+    struct OpenSheet;
+
+    void absorb_closed_sheets();
+
+    std::shared_ptr<const LimitSpecs> limits_;
+    std::vector<std::string> server_names_;
+    std::vector<OpenSheet> sheets_;
+    // What recorders that are gone had counted, by the rules in force.
+    VerdictTally past_verdicts_;
+    std::vector<LimitTally> past_limits_;
+    std::vector<ServerTally> past_servers_;
+};
+
+}  // namespace headgate

@@ -1,0 +1,1 @@
+headgate_library(queue headgate_store)

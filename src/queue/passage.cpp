@@ -1,0 +1,223 @@
+#include "queue/passage.hpp"
+
+#include <algorithm>
+
+namespace headgate {
+
+namespace {
+
+constexpr Duration slot_retry_after = std::chrono::seconds{1};
+
+}  // namespace
+
+Passage::Passage(Host& host, Store& inner, const LimitSpecs& limits, const SlotControls& controls)
+    : host_{host}, inner_{inner}, limits_{limits}, controls_{controls} {
+    inner_admission_.charges = &charges_;
+    inner_admission_.on_decided = [this] { host_.on_inner_verdict(*this); };
+    waiter_.wake = [this] { host_.wake(*this); };
+}
+
+Passage::Progress Passage::begin(Admission& admission, Instant now) {
+    admission_ = &admission;
+    arrived_ = now.steady;
+    queued_ = false;
+    copy_charges(*admission.charges);
+    return ask(now);
+}
+
+void Passage::copy_charges(const Charges& charges) {
+    charges_.clear();
+    claims_.clear();
+    // The copies point at the claims' quotas, which must not move.
+    claims_.reserve(charges.size());
+    for (const Charge& charge : charges) {
+        const Quota* quota = charge.quota;
+        if (SlotControl* const control = controls_[charge.limit].get()) {
+            Claim& claim = claims_.emplace_back(Claim{charges_.size(), &limits_[charge.limit], control, *quota});
+            if (claim.limit->adaptive) claim.auto_limit = control->auto_limits.find_or_add(charge.key);
+            quota = &claim.quota;
+        }
+        Charge& copy = charges_.add(charge.limit, *quota);
+        copy = charge;
+        copy.quota = quota;
+    }
+}
+
+Units Passage::amount_in_force(const Claim& claim) const {
+    if (claim.auto_limit) return claim.auto_limit->current();
+    const Units latest = claim.control->amount.load(std::memory_order_relaxed);
+    const bool follows_reloads = claim.limit->quotas.size() == 1 && latest != SlotControl::several_amounts;
+    return follows_reloads ? latest : (*admission_->charges)[claim.charge].quota->amount;
+}
+
+// One that must wait behind others still asks, for no slot: another limit may refuse it, and should do so at once.
+// Having had a turn in a line, it does not go behind that line again, or two lines could hand it to and fro.
+Passage::Progress Passage::ask(Instant now) {
+    for (Claim& claim : claims_) {
+        claim.amount = amount_in_force(claim);
+        if (has_waiting_room(*claim.limit)) claim.glance = claim.control->room.glance(charges_[claim.charge].key);
+        claim.glance.behind_others = claim.glance.behind_others && !claim.had_turn;
+        claim.quota.amount = claim.quota.capacity = claim.glance.behind_others ? 0 : claim.amount;
+    }
+    if (inner_.decide(inner_admission_, now)) return take_verdict(now);
+    inner_is_deciding_ = true;
+    return Progress::asking;
+}
+
+Passage::Progress Passage::take_late_verdict(Instant now) {
+    inner_is_deciding_ = false;
+    if (inner_admission_.verdict.result == Result::limited) {
+        for (const Claim& claim : claims_) {
+            if (claim.limit->sync != Sync::local && !claim.auto_limit) claim.control->room.note_shared_store();
+        }
+    }
+    return take_verdict(now);
+}
+
+bool Passage::is_woken() const {
+    return awaited_ != nullptr && !inner_is_deciding_ &&
+           awaited_->control->room.state_of(waiter_) != Waiter::State::waiting;
+}
+
+Passage::Progress Passage::take_turn(Instant now) {
+    if (awaited_->control->room.state_of(waiter_) == Waiter::State::displaced) {
+        leave_room(WaitingRoom::Departure::refused_elsewhere);
+        return refuse();
+    }
+    awaited_->had_turn = true;
+    return ask(now);
+}
+
+bool Passage::expire() {
+    if (awaited_ == nullptr || !awaited_->control->room.expire(waiter_)) return false;
+    awaited_ = nullptr;
+    refuse();
+    return true;
+}
+
+void Passage::cancel() {
+    if (std::exchange(inner_is_deciding_, false)) inner_.cancel(inner_admission_);
+    leave_room(WaitingRoom::Departure::gone);
+    claims_.clear();
+}
+
+SteadyTime Passage::deadline() const {
+    return arrived_ + awaited_->limit->queue->wait;
+}
+
+Passage::Progress Passage::take_verdict(Instant now) {
+    if (inner_admission_.verdict.result == Result::allowed) return admit(now);
+    if (Claim* const claim = find_claim_to_wait_for()) return wait_for(*claim, now);
+    leave_room(WaitingRoom::Departure::refused_elsewhere);
+    return refuse();
+}
+
+// Null unless waiting can cure every refusal.
+Passage::Claim* Passage::find_claim_to_wait_for() {
+    const Verdict& verdict = inner_admission_.verdict;
+    if (verdict.result != Result::limited) return nullptr;
+    Claim* chosen = nullptr;
+    for (std::size_t i = 0; i < verdict.outcomes.size(); ++i) {
+        const LimitSpec& limit = limits_[charges_[i].limit];
+        if (verdict.outcomes[i].allowed || limit.dry_run) continue;
+        if (!has_waiting_room(limit) || verdict.outcomes[i].banned) return nullptr;
+        Claim& claim = *std::find_if(claims_.begin(), claims_.end(), [&](const Claim& c) { return c.charge == i; });
+        if (charges_[i].cost > (limit.adaptive ? limit.adaptive->max : claim.amount)) return nullptr;
+        if (chosen == nullptr || &claim == awaited_) chosen = &claim;
+    }
+    return chosen;
+}
+
+Passage::Progress Passage::wait_for(Claim& claim, Instant now) {
+    if (now.steady >= arrived_ + claim.limit->queue->wait) {
+        leave_room(WaitingRoom::Departure::expired);
+        return refuse();
+    }
+    if (&claim == awaited_) {
+        claim.control->room.resume_waiting(waiter_, now.steady);
+        return Progress::waiting;
+    }
+    leave_room(WaitingRoom::Departure::refused_elsewhere);
+    const Charge& charge = charges_[claim.charge];
+    waiter_.key = charge.key;
+    waiter_.lane = claim.limit->queue->fair ? std::string_view{charge.lane} : std::string_view{};
+    waiter_.weight = charge.weight;
+    // Where all have the same N, it is left out, since a reload or `auto` may change it.
+    waiter_.headroom = (claim.limit->quotas.size() == 1 ? max_amount : claim.amount) - charge.cost;
+    if (!claim.control->room.join(waiter_, claim.glance)) return refuse();
+    awaited_ = &claim;
+    queued_ = true;
+    return Progress::waiting;
+}
+
+Passage::Progress Passage::admit(Instant now) {
+    Verdict& verdict = admission_->verdict;
+    std::swap(verdict, inner_admission_.verdict);
+    verdict.queued = queued_;
+    const bool was_counted = !verdict.outcomes.empty();
+    for (Claim& claim : claims_) {
+        claim.holds_slot = !was_counted || verdict.outcomes[claim.charge].allowed;
+        if (claim.holds_slot && claim.auto_limit) claim.auto_limit->on_admitted();
+    }
+    if (Claim* const claim = std::exchange(awaited_, nullptr)) {
+        const Units remaining = was_counted ? verdict.outcomes[claim->charge].remaining : claim->amount;
+        claim->control->room.leave_served(waiter_, remaining, now.steady - arrived_, now.steady);
+    }
+    // A store that let it through uncounted may have issued no ticket; the slots here must still come free.
+    inner_ledger_ = inner_admission_.ticket.redirect(*this);
+    if (inner_ledger_ == nullptr) inner_admission_.ticket.issue(*this);
+    admission_->ticket = std::move(inner_admission_.ticket);
+    return Progress::decided;
+}
+
+// The latest refusal stands, as it would read had the store been shown each limit's real N.
+Passage::Progress Passage::refuse() {
+    Verdict& verdict = admission_->verdict;
+    std::swap(verdict, inner_admission_.verdict);
+    verdict.queued = queued_;
+    if (verdict.result == Result::limited) {
+        for (const Claim& claim : claims_) {
+            Outcome& outcome = verdict.outcomes[claim.charge];
+            outcome.limit = claim.amount;
+            const bool could_fit = charges_[claim.charge].cost <= claim.amount;
+            if (!outcome.allowed && !outcome.banned && could_fit) outcome.retry_after = slot_retry_after;
+        }
+        verdict.retry_after = {};
+        for (std::size_t i = 0; i < verdict.outcomes.size(); ++i) {
+            if (verdict.outcomes[i].allowed || limits_[charges_[i].limit].dry_run) continue;
+            verdict.retry_after = std::max(verdict.retry_after, verdict.outcomes[i].retry_after);
+        }
+    }
+    claims_.clear();
+    return Progress::decided;
+}
+
+void Passage::leave_room(WaitingRoom::Departure why) {
+    if (Claim* const claim = std::exchange(awaited_, nullptr)) claim->control->room.leave(waiter_, why);
+}
+
+void Passage::settle(const Receipt& receipt, Units cost, Instant now) {
+    inner_ledger_->settle(receipt, cost, now);
+}
+
+void Passage::release(std::span<const Receipt> receipts, const std::optional<UpstreamSample>& sample, Instant now) {
+    if (inner_ledger_ != nullptr) inner_ledger_->release(receipts, sample, now);
+    free_slots(sample, now);
+}
+
+void Passage::refund(std::span<const Receipt> receipts, Instant now) {
+    if (inner_ledger_ != nullptr) inner_ledger_->refund(receipts, now);
+    free_slots(std::nullopt, now);
+}
+
+void Passage::free_slots(const std::optional<UpstreamSample>& sample, Instant now) {
+    for (const Claim& claim : claims_) {
+        if (!claim.holds_slot) continue;
+        if (claim.auto_limit) claim.auto_limit->on_ended(sample, now.steady);
+        claim.control->room.on_release(charges_[claim.charge].key, now.steady);
+    }
+    claims_.clear();
+    host_.retire(*this);
+}
+
+}  // namespace headgate

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "queue/slot_control.hpp"
+#include "store/store.hpp"
+
+namespace headgate {
+
+// One request's way through limits that have a queue or `auto`: it asks the inner store, waits for a turn if need be,
+// and asks again. Once admitted it stands between the ticket and the store, to see the slots come free.
+// It is used on one worker's thread, for one request after another.
+class Passage final : public Ledger {
+public:
+    // The worker's side of things.
+    class Host {
+    public:
+        virtual ~Host() = default;
+        // Has `take_turn` called on the worker's thread. Any thread may ask.
+        virtual void wake(Passage& passage) = 0;
+        virtual void on_inner_verdict(Passage& passage) = 0;
+        // Its ticket is spent.
+        virtual void retire(Passage& passage) = 0;
+    };
+
+    enum class Progress { decided, asking, waiting };
+
+    Passage(Host& host, Store& inner, const LimitSpecs& limits, const SlotControls& controls);
+
+    [[nodiscard]] Progress begin(Admission& admission, Instant now);
+    // After `Host::on_inner_verdict`.
+    [[nodiscard]] Progress take_late_verdict(Instant now);
+    // False when a wake-up was meant for a request that has left since.
+    [[nodiscard]] bool is_woken() const;
+    [[nodiscard]] Progress take_turn(Instant now);
+    // Its deadline has come. True if that decided it.
+    [[nodiscard]] bool expire();
+    void cancel();
+
+    [[nodiscard]] Admission& admission() const { return *admission_; }
+    // Of the queue that it waits in.
+    [[nodiscard]] SteadyTime deadline() const;
+
+    void settle(const Receipt& receipt, Units cost, Instant now) override;
+    void release(std::span<const Receipt> receipts, const std::optional<UpstreamSample>& sample, Instant now) override;
+    void refund(std::span<const Receipt> receipts, Instant now) override;
+
+private:
+    // A charge on a limit that has a SlotControl.
+    struct Claim {
+        std::size_t charge = 0;
+        const LimitSpec* limit = nullptr;
+        SlotControl* control = nullptr;
+        // What the inner store is shown: `amount`, or none while others wait ahead.
+        Quota quota;
+        Units amount = 0;
+        std::shared_ptr<AutoLimit> auto_limit;
+        WaitingRoom::Glance glance;
+        bool had_turn = false;
+        bool holds_slot = false;
+    };
+
+    void copy_charges(const Charges& charges);
+    [[nodiscard]] Units amount_in_force(const Claim& claim) const;
+    [[nodiscard]] Progress ask(Instant now);
+    [[nodiscard]] Progress take_verdict(Instant now);
+    [[nodiscard]] Claim* find_claim_to_wait_for();
+    [[nodiscard]] Progress wait_for(Claim& claim, Instant now);
+    [[nodiscard]] Progress admit(Instant now);
+    Progress refuse();
+    void leave_room(WaitingRoom::Departure why);
+    void free_slots(const std::optional<UpstreamSample>& sample, Instant now);
+
+    Host& host_;
+    Store& inner_;
+    const LimitSpecs& limits_;
+    const SlotControls& controls_;
+
+    Admission* admission_ = nullptr;
+    SteadyTime arrived_;
+    Charges charges_;
+    std::vector<Claim> claims_;
+    Admission inner_admission_;
+    bool inner_is_deciding_ = false;
+    Ledger* inner_ledger_ = nullptr;
+
+    Waiter waiter_;
+    // The one whose room `waiter_` is in.
+    Claim* awaited_ = nullptr;
+    bool queued_ = false;
+};
+
+}  // namespace headgate

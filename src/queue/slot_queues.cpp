@@ -1,0 +1,121 @@
+#include "queue/slot_queues.hpp"
+
+#include <algorithm>
+
+#include "queue/queueing_store.hpp"
+
+namespace headgate {
+
+namespace {
+
+void report_room(MetricSink& sink, const LimitSpec& limit, const WaitingRoom::Statistics& room) {
+    sink.gauge("headgate_queue_depth", "Requests that wait for a slot.", {{"limit", limit.name}},
+               static_cast<double>(room.depth));
+    sink.histogram("headgate_queue_wait_seconds", "How long those that got a slot had waited for it.",
+                   {{"limit", limit.name}}, room.waits);
+    const auto report_dropped = [&](std::string_view reason, std::uint64_t count) {
+        sink.counter("headgate_queue_dropped_total", "Requests that found no place in a queue, or left it unserved.",
+                     {{"limit", limit.name}, {"reason", reason}}, static_cast<double>(count));
+    };
+    report_dropped("full", room.full);
+    report_dropped("displaced", room.displaced);
+    report_dropped("timeout", room.expired);
+    report_dropped("disconnected", room.gone);
+}
+
+Units largest_amount(const LimitSpec& limit) {
+    Units largest = 0;
+    for (const Quota& quota : limit.quotas) largest = std::max(largest, quota.amount);
+    return largest;
+}
+
+class QueueingCounters final : public Counters {
+public:
+    explicit QueueingCounters(std::unique_ptr<Counters> inner) : inner_{std::move(inner)} {}
+
+    std::vector<std::string> configure(std::shared_ptr<const LimitSpecs> limits, Instant now) override {
+        std::vector<std::string> warnings = inner_->configure(limits, now);
+        SlotControls controls;
+        for (const LimitSpec& limit : *limits) controls.push_back(control_for(limit));
+        controls_ = std::move(controls);
+        limits_ = std::move(limits);
+        return warnings;
+    }
+
+    std::shared_ptr<Store> open(Executor& worker) override {
+        std::shared_ptr<Store> store = inner_->open(worker);
+        if (std::all_of(controls_.begin(), controls_.end(), std::logical_not<>{})) return store;
+        return make_queueing_store(std::move(store), limits_, controls_, worker);
+    }
+
+    void maintain(Instant now) override {
+        inner_->maintain(now);
+        if (now.steady < next_sweep_) return;
+        next_sweep_ = now.steady + std::chrono::minutes{1};
+        for (const auto& control : controls_) {
+            if (control) control->auto_limits.forget_idle(now.steady);
+        }
+    }
+
+    void shut_down(Instant now, std::function<void()> done) override { inner_->shut_down(now, std::move(done)); }
+
+    void look_up(const CounterRef& counter, Instant now,
+                 std::function<void(std::optional<CounterReading>)> done) override {
+        CounterRef in_force = counter;
+        if ((*limits_)[counter.limit].adaptive) {
+            in_force.quota.amount = in_force.quota.capacity =
+                controls_[counter.limit]->auto_limits.current(counter.key);
+        }
+        inner_->look_up(in_force, now, std::move(done));
+    }
+    void reset(const CounterRef& counter, Instant now, std::function<void(bool)> done) override {
+        inner_->reset(counter, now, std::move(done));
+    }
+    void ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) override {
+        inner_->ban(counter, length, now, std::move(done));
+    }
+    void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) override {
+        inner_->list_bans(now, std::move(done));
+    }
+
+    void report(MetricSink& sink) const override {
+        inner_->report(sink);
+        for (std::size_t i = 0; i < controls_.size(); ++i) {
+            const LimitSpec& limit = (*limits_)[i];
+            if (limit.algorithm != Algorithm::concurrent || limit.quotas.empty()) continue;
+            const Units amount = limit.adaptive ? controls_[i]->auto_limits.lowest() : largest_amount(limit);
+            sink.gauge("headgate_concurrency_limit", "The slots of a concurrent limit, as set or as auto has found.",
+                       {{"limit", limit.name}}, static_cast<double>(amount));
+            if (has_waiting_room(limit)) report_room(sink, limit, controls_[i]->room.statistics());
+        }
+    }
+
+private:
+    // The one that `limit` had before the reload, if its counters stay; null if it needs none.
+    [[nodiscard]] std::shared_ptr<SlotControl> control_for(const LimitSpec& limit) const {
+        if (!has_waiting_room(limit) && !limit.adaptive) return nullptr;
+        std::shared_ptr<SlotControl> control;
+        for (std::size_t i = 0; i < controls_.size() && !control; ++i) {
+            if ((*limits_)[i].name == limit.name && (*limits_)[i].keyed_by == limit.keyed_by) control = controls_[i];
+        }
+        if (!control) control = std::make_shared<SlotControl>();
+        if (limit.queue) control->room.set_places(limit.queue->places);
+        if (limit.adaptive) control->auto_limits.set_bounds(*limit.adaptive);
+        const bool has_one_amount = limit.quotas.size() == 1 && !limit.adaptive;
+        control->amount = has_one_amount ? limit.quotas.front().amount : SlotControl::several_amounts;
+        return control;
+    }
+
+    std::unique_ptr<Counters> inner_;
+    std::shared_ptr<const LimitSpecs> limits_;
+    SlotControls controls_;
+    SteadyTime next_sweep_;
+};
+
+}  // namespace
+
+std::unique_ptr<Counters> with_slot_queues(std::unique_ptr<Counters> inner) {
+    return std::make_unique<QueueingCounters>(std::move(inner));
+}
+
+}  // namespace headgate

@@ -1,0 +1,189 @@
+#include "queue/waiting_room.hpp"
+
+#include <algorithm>
+
+namespace headgate {
+
+namespace {
+
+using WaiterState = Waiter::State;
+
+constexpr Duration shared_look_interval = std::chrono::milliseconds{10};
+// On one node, only requests from before a reload free their slots unannounced.
+constexpr Duration local_look_interval = std::chrono::milliseconds{100};
+constexpr std::size_t lines_per_look = 32;
+// A busy node would take back each slot that it frees before another had looked, so now and then it waits.
+constexpr Duration yield_length = shared_look_interval * 3 / 2;
+constexpr Duration yield_interval = std::chrono::milliseconds{250};
+
+}  // namespace
+
+void WaitingRoom::set_places(std::size_t places) {
+    const std::lock_guard lock{mutex_};
+    places_ = places;
+}
+
+WaitingRoom::Glance WaitingRoom::glance(std::string_view key) const {
+    const std::lock_guard lock{mutex_};
+    return {queues_.contains(key), releases_};
+}
+
+bool WaitingRoom::join(Waiter& waiter, const Glance& glance) {
+    const std::lock_guard lock{mutex_};
+    auto found = queues_.find(waiter.key);
+    if (found == queues_.end()) found = queues_.emplace(waiter.key, Queue{}).first;
+    Queue& queue = found->second;
+
+    if (queue.line.size() + queue.looking >= places_) {
+        auto* const loser = static_cast<Waiter*>(queue.line.find_displaceable(waiter.lane));
+        if (loser == nullptr) {
+            ++statistics_.full;
+            drop_if_idle(found);
+            return false;
+        }
+        take_out(*loser);
+        loser->state = WaiterState::displaced;
+        loser->wake();
+        ++statistics_.displaced;
+    }
+    const bool first = queue.line.empty();
+    const bool outranks = !first && waiter.headroom > queue.line.most_headroom();
+    waiter.serial = ++arrivals_;
+    waiter.state = WaiterState::waiting;
+    queue.line.add(waiter);
+    ++statistics_.depth;
+
+    // There may be a slot for it that no release will announce: the store was not really asked, or not lately.
+    if (outranks) call(queue, WaiterState::asked_to_look, waiter.headroom - 1);
+    if (first && (glance.behind_others || glance.releases != releases_)) call(queue, WaiterState::asked_to_look);
+    return true;
+}
+
+Waiter::State WaitingRoom::state_of(const Waiter& waiter) const {
+    const std::lock_guard lock{mutex_};
+    return waiter.state;
+}
+
+void WaitingRoom::resume_waiting(Waiter& waiter, SteadyTime now) {
+    const std::lock_guard lock{mutex_};
+    // The release that called it may have been slower to reach a shared store than its own question.
+    const bool may_have_overtaken = shared_store_ && waiter.state == WaiterState::called;
+    Queue& queue = take_out(waiter)->second;
+    waiter.state = WaiterState::waiting;
+    queue.line.put_back(waiter);
+    ++statistics_.depth;
+
+    const bool missed_a_release = waiter.releases_when_called != queue.releases && now >= queue.yield_until;
+    call(queue, WaiterState::asked_to_look, may_have_overtaken || missed_a_release ? -1 : waiter.headroom);
+}
+
+void WaitingRoom::leave_served(Waiter& waiter, Units remaining, Duration waited, SteadyTime now) {
+    const std::lock_guard lock{mutex_};
+    const auto found = take_out(waiter);
+    Queue& queue = found->second;
+    statistics_.waits.record(waited);
+
+    Units spare = remaining - static_cast<Units>(queue.called + queue.looking) - (now < queue.yield_until ? 1 : 0);
+    while (spare > 0 && call(queue, WaiterState::called)) --spare;
+    if (remaining == 0) call(queue, WaiterState::asked_to_look, waiter.headroom);
+    drop_if_idle(found);
+}
+
+void WaitingRoom::leave(Waiter& waiter, Departure why) {
+    const std::lock_guard lock{mutex_};
+    const WaiterState state = waiter.state;
+    if (state == WaiterState::displaced) waiter.state = WaiterState::outside;
+    if (waiter.state == WaiterState::outside) return;
+
+    const auto found = take_out(waiter);
+    if (why == Departure::expired) ++statistics_.expired;
+    if (why == Departure::gone) ++statistics_.gone;
+    if (state != WaiterState::waiting) call(found->second, state);
+    drop_if_idle(found);
+}
+
+bool WaitingRoom::expire(Waiter& waiter) {
+    const std::lock_guard lock{mutex_};
+    if (waiter.state != WaiterState::waiting) return false;
+    drop_if_idle(take_out(waiter));
+    ++statistics_.expired;
+    return true;
+}
+
+void WaitingRoom::on_release(std::string_view key, SteadyTime now) {
+    const std::lock_guard lock{mutex_};
+    ++releases_;
+    const auto found = queues_.find(key);
+    if (found == queues_.end()) return;
+    Queue& queue = found->second;
+    ++queue.releases;
+    if (shared_store_ && now >= queue.yield_until + yield_interval) {
+        // A new line is no sign of a node that hogs the slots: its first release only starts the clock.
+        const bool is_new = queue.yield_until == SteadyTime{};
+        queue.yield_until = is_new ? now : now + yield_length;
+        if (!is_new) return;
+    }
+    call(queue, WaiterState::called);
+}
+
+void WaitingRoom::note_shared_store() {
+    const std::lock_guard lock{mutex_};
+    shared_store_ = true;
+}
+
+void WaitingRoom::look_around(SteadyTime now) {
+    const std::lock_guard lock{mutex_};
+    if (now < next_look_) return;
+    next_look_ = now + look_interval();
+
+    auto next = queues_.upper_bound(last_looked_at_);
+    for (std::size_t left = std::min(queues_.size(), lines_per_look); left > 0; --left, ++next) {
+        if (next == queues_.end()) next = queues_.begin();
+        Queue& queue = next->second;
+        if (queue.called + queue.looking == 0 && now >= queue.yield_until) call(queue, WaiterState::asked_to_look);
+        if (left == 1) last_looked_at_ = next->first;
+    }
+}
+
+SteadyTime WaitingRoom::next_look(SteadyTime now) const {
+    const std::lock_guard lock{mutex_};
+    return next_look_ > now ? next_look_ : now + look_interval();
+}
+
+Duration WaitingRoom::look_interval() const {
+    return shared_store_ ? shared_look_interval : local_look_interval;
+}
+
+WaitingRoom::Statistics WaitingRoom::statistics() const {
+    const std::lock_guard lock{mutex_};
+    return statistics_;
+}
+
+bool WaitingRoom::call(Queue& queue, Waiter::State as, Units above_headroom) {
+    auto* const waiter = static_cast<Waiter*>(queue.line.call_next(above_headroom));
+    if (waiter == nullptr) return false;
+    ++(as == WaiterState::called ? queue.called : queue.looking);
+    waiter->state = as;
+    waiter->releases_when_called = queue.releases;
+    waiter->wake();
+    return true;
+}
+
+WaitingRoom::Queues::iterator WaitingRoom::take_out(Waiter& waiter) {
+    const auto found = queues_.find(waiter.key);
+    Queue& queue = found->second;
+    if (waiter.state == WaiterState::waiting) {
+        queue.line.remove(waiter);
+    } else {
+        --(waiter.state == WaiterState::called ? queue.called : queue.looking);
+    }
+    waiter.state = WaiterState::outside;
+    --statistics_.depth;
+    return found;
+}
+
+void WaitingRoom::drop_if_idle(Queues::iterator queue) {
+    if (queue->second.line.empty() && queue->second.called + queue->second.looking == 0) queues_.erase(queue);
+}
+
+}  // namespace headgate

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "base/histogram.hpp"
+#include "queue/line.hpp"
+
+namespace headgate {
+
+// A request that waits for a slot. Its own thread sets it up; from `join` until it leaves, only the room touches it.
+struct Waiter : Place {
+    enum class State {
+        outside,
+        waiting,
+        // To take a slot that has just come free.
+        called,
+        // To see whether one has come free unannounced.
+        asked_to_look,
+        // Another lane took its place.
+        displaced,
+    };
+
+    // The counter whose slots it wants.
+    std::string_view key;
+    // Tells its own thread that it was called or displaced. Runs on any thread, under the room's lock.
+    std::function<void()> wake;
+
+    State state = State::outside;
+    std::uint64_t releases_when_called = 0;
+};
+
+// The lines of one limit, one for each counter that has waiters, shared by all workers. It counts no slots: it only
+// says whose turn it is to ask the store. A turn that is not used is passed on, so no slot idles while someone waits.
+class WaitingRoom {
+public:
+    // What an arrival saw before it asked the store.
+    struct Glance {
+        // Others wait already, and it must not pass them.
+        bool behind_others = false;
+        std::uint64_t releases = 0;
+    };
+
+    enum class Departure { expired, gone, refused_elsewhere };
+
+    struct Statistics {
+        std::size_t depth = 0;
+        DurationHistogram waits;
+        std::uint64_t full = 0;
+        std::uint64_t displaced = 0;
+        std::uint64_t expired = 0;
+        std::uint64_t gone = 0;
+    };
+
+    void set_places(std::size_t places);
+
+    [[nodiscard]] Glance glance(std::string_view key) const;
+    // False when its line is full.
+    [[nodiscard]] bool join(Waiter& waiter, const Glance& glance);
+    [[nodiscard]] Waiter::State state_of(const Waiter& waiter) const;
+    // Its turn found no slot, so it goes back to the front.
+    void resume_waiting(Waiter& waiter, SteadyTime now);
+    // Its turn got a slot, and `remaining` more are free.
+    void leave_served(Waiter& waiter, Units remaining, Duration waited, SteadyTime now);
+    // Any other way out.
+    void leave(Waiter& waiter, Departure why);
+    // Leaves as `expired`, unless it has been woken: then its thread is about to deal with it.
+    [[nodiscard]] bool expire(Waiter& waiter);
+
+    void on_release(std::string_view key, SteadyTime now);
+    // Other nodes share the slots, and do not say when they free one.
+    void note_shared_store();
+    // Has a bounded number of lines look for slots that came free unannounced.
+    void look_around(SteadyTime now);
+    [[nodiscard]] SteadyTime next_look(SteadyTime now) const;
+
+    [[nodiscard]] Statistics statistics() const;
+
+private:
+    struct Queue {
+        Line line;
+        // Waiters out of the line for their turn, by state.
+        std::size_t called = 0;
+        std::size_t looking = 0;
+        std::uint64_t releases = 0;
+        // Until then, one free slot is left for other nodes to find.
+        SteadyTime yield_until;
+    };
+    using Queues = std::map<std::string, Queue, std::less<>>;
+
+    [[nodiscard]] Duration look_interval() const;
+    static bool call(Queue& queue, Waiter::State as, Units above_headroom = -1);
+    Queues::iterator take_out(Waiter& waiter);
+    void drop_if_idle(Queues::iterator queue);
+
+    mutable std::mutex mutex_;
+    Queues queues_;
+    std::size_t places_ = 0;
+    bool shared_store_ = false;
+    std::uint64_t releases_ = 0;
+    std::uint64_t arrivals_ = 0;
+    SteadyTime next_look_;
+    std::string last_looked_at_;
+    Statistics statistics_;
+};
+
+}  // namespace headgate
