@@ -1,0 +1,50 @@
+#include "limit/meter.hpp"
+
+#include <fmt/core.h>
+
+namespace headgate {
+namespace {
+
+std::string_view format_family(const LimitSpec& spec) {
+    switch (spec.algorithm) {
+        case Algorithm::sliding_log:
+        case Algorithm::sliding_window: return "sliding";
+        case Algorithm::fixed_window: return "fixed";
+        case Algorithm::token_bucket: return spec.refill == Refill::window ? "refill" : "token";
+        case Algorithm::leaky_bucket: return "leaky";
+        case Algorithm::concurrent: return "slots";
+        case Algorithm::distinct: break;
+    }
+    return "distinct";
+}
+
+}  // namespace
+
+Meter make_meter(const LimitSpec& spec, Window window) {
+    const Micros length = to_micros(window.length);
+    switch (spec.algorithm) {
+        case Algorithm::sliding_log: return Sliding{length, 1};
+        case Algorithm::sliding_window: return Sliding{length, std::max<Micros>(1, length / spec.slots)};
+        case Algorithm::fixed_window: return Aligned{Calendar{window, spec.timezone}, Aligned::Turn::restart};
+        case Algorithm::token_bucket:
+            if (spec.refill == Refill::smooth) return TokenBucket{length};
+            return Aligned{Calendar{window, spec.timezone}, Aligned::Turn::refill};
+        case Algorithm::leaky_bucket: return LeakyBucket{length, to_micros(spec.longest_delay)};
+        case Algorithm::concurrent: return Slots{};
+        case Algorithm::distinct: break;
+    }
+    return Distinct{length};
+}
+
+std::string tally_format(const LimitSpec& spec, Window window) {
+    const std::string_view family = format_family(spec);
+    std::string format = fmt::format("{}/{}", family, to_micros(window.length));
+    if (family == "fixed" || family == "refill") {
+        if (window.calendar == CalendarUnit::week) format += "/week";
+        if (window.calendar == CalendarUnit::month) format += "/month";
+        if (!spec.timezone.empty() && spec.timezone != "UTC") format += "@" + spec.timezone;
+    }
+    return format;
+}
+
+}  // namespace headgate

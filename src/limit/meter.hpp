@@ -1,0 +1,77 @@
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "limit/aligned.hpp"
+#include "limit/distinct.hpp"
+#include "limit/leaky_bucket.hpp"
+#include "limit/sliding.hpp"
+#include "limit/slots.hpp"
+#include "limit/token_bucket.hpp"
+
+namespace headgate {
+
+// A limit's algorithm, set up for one of its windows.
+using Meter = std::variant<Sliding, Aligned, TokenBucket, LeakyBucket, Slots, Distinct>;
+
+[[nodiscard]] Meter make_meter(const LimitSpec& spec, Window window);
+
+// Equal for two meters exactly when one can go on from the other's tallies. It is stored with them.
+[[nodiscard]] std::string tally_format(const LimitSpec& spec, Window window);
+
+[[nodiscard]] inline Demand demand_of(const LimitSpec& spec, const Quota& quota, Units cost) {
+    const bool is_bucket = spec.algorithm == Algorithm::token_bucket || spec.algorithm == Algorithm::leaky_bucket;
+    const bool counts_requests = spec.algorithm == Algorithm::concurrent || spec.algorithm == Algorithm::distinct;
+    return {quota.amount, is_bucket && quota.amount > 0 ? quota.capacity : quota.amount,
+            std::clamp<Units>(cost, 0, counts_requests ? 1 : Tally::max_value)};
+}
+
+// The N that replies show.
+[[nodiscard]] inline Units advertised(const LimitSpec& spec, const Demand& demand) {
+    return spec.algorithm == Algorithm::token_bucket ? demand.capacity : demand.amount;
+}
+
+// What a meter says to a demand before anything is charged.
+struct Assessment {
+    bool fits = false;
+    Units spent = 0;
+    // What the charge would add to `spent`.
+    Units adds = 0;
+    Duration retry_after{};
+    Duration delay{};
+};
+
+template <class Kind>
+[[nodiscard]] Assessment assess(const Kind& meter, const Tally& tally, const Demand& demand, Moment now) {
+    if (demand.capacity == 0) return {.retry_after = never};
+    Assessment result{.fits = true, .spent = meter.spent(tally, demand, now), .adds = demand.cost};
+    if constexpr (std::is_same_v<Kind, Distinct>) {
+        if (meter.knows(tally, demand, now)) result.adds = 0;
+    }
+    if (result.adds == 0) return result;
+
+    if (const Units excess = result.spent + result.adds - demand.capacity; excess > 0) {
+        result.fits = false;
+        result.retry_after = excess > result.spent ? never : to_duration(meter.until_free(tally, demand, excess, now));
+    }
+    if constexpr (std::is_same_v<Kind, LeakyBucket>) {
+        const Micros delay = meter.delay(tally, demand, now);
+        if (delay > meter.longest_delay()) {
+            result.fits = false;
+            result.retry_after = std::max(result.retry_after, to_duration(delay - meter.longest_delay()));
+        }
+        if (result.fits) result.delay = to_duration(delay);
+    }
+    return result;
+}
+
+// Until more of the capacity is free than now, given what is `spent`.
+template <class Kind>
+[[nodiscard]] Duration until_reset(const Kind& meter, const Tally& tally, const Demand& demand, Units spent,
+                                   Moment now) {
+    if (spent == 0) return {};
+    return to_duration(meter.until_free(tally, demand, std::max<Units>(1, spent - demand.capacity + 1), now));
+}
+
+}  // namespace headgate

@@ -1,0 +1,62 @@
+#include "limit/tally.hpp"
+
+#include <memory>
+#include <new>
+
+namespace headgate {
+
+void Tally::push_back(Notch notch) {
+    const Packed packed = Packed::of(notch);
+    if (empty()) {
+        packed_ = packed;
+        return;
+    }
+    if (!spilled() || spill()->first + spill()->size == spill()->capacity) make_room();
+    Spill& block = *spill();
+    new (block.begin() + block.size++) Packed{packed};
+    block.total += packed.unpack().value;
+}
+
+void Tally::make_room() {
+    const auto count = static_cast<std::uint32_t>(size());
+    if (spilled() && spill()->first > count / 8) {
+        std::copy_n(spill()->begin(), count, spill()->storage());
+        spill()->first = 0;
+        return;
+    }
+    const std::uint32_t capacity = count + count / 2 + 3;
+    auto* block = new (::operator new(sizeof(Spill) + capacity * sizeof(Packed))) Spill{total(), 0, count, capacity};
+    std::uninitialized_copy_n(spilled() ? spill()->begin() : &packed_, count, block->storage());
+    clear();
+    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(block);
+    std::memcpy(packed_.words, &address, sizeof address);
+    packed_.words[2] = 1;
+}
+
+void Tally::reduce(std::size_t i, Units amount) {
+    const Notch notch = (*this)[i];
+    if (notch.value > amount) {
+        set(i, {notch.time, notch.value - amount});
+    } else {
+        erase(i);
+    }
+}
+
+void Tally::erase(std::size_t i) {
+    if (size() <= 1) return clear();
+    Spill& block = *spill();
+    block.total -= block.begin()[i].unpack().value;
+    std::copy(block.begin() + i + 1, block.begin() + block.size, block.begin() + i);
+    --block.size;
+}
+
+void Tally::drop_front(std::size_t count) {
+    if (count == 0) return;
+    if (count >= size()) return clear();
+    Spill& block = *spill();
+    for (std::size_t i = 0; i < count; ++i) block.total -= block.begin()[i].unpack().value;
+    block.first += static_cast<std::uint32_t>(count);
+    block.size -= static_cast<std::uint32_t>(count);
+}
+
+}  // namespace headgate

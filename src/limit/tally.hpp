@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+#include "limit/arithmetic.hpp"
+
+namespace headgate {
+
+// A time (or a window's number) and an amount. What they mean is up to the algorithm.
+struct Notch {
+    std::int64_t time = 0;
+    Units value = 0;
+
+    friend bool operator==(const Notch&, const Notch&) = default;
+};
+
+// One key's state under any algorithm: a list of notches. It takes 12 bytes, and allocates only for a second notch.
+class Tally {
+public:
+    // Values saturate here, which is over four times `max_amount`.
+    static constexpr Units max_value = (Units{1} << 42) - 1;
+    // Times lie strictly between this and its negative.
+    static constexpr std::int64_t time_bound = std::int64_t{1} << 52;
+
+    Tally() = default;
+    Tally(Tally&& other) noexcept : packed_{std::exchange(other.packed_, {})} {}
+    Tally& operator=(Tally&& other) noexcept {
+        std::swap(packed_, other.packed_);
+        return *this;
+    }
+    ~Tally() { clear(); }
+
+    [[nodiscard]] bool empty() const { return size() == 0; }
+    [[nodiscard]] std::size_t size() const {
+        if (spilled()) return spill()->size;
+        return packed_.unpack().value != 0 ? 1 : 0;
+    }
+    // The sum of the values.
+    [[nodiscard]] Units total() const { return spilled() ? spill()->total : packed_.unpack().value; }
+    [[nodiscard]] Notch operator[](std::size_t i) const { return (spilled() ? spill()->begin()[i] : packed_).unpack(); }
+    // Zeros when it is empty.
+    [[nodiscard]] Notch front() const { return (*this)[0]; }
+    [[nodiscard]] Notch back() const { return spilled() ? (*this)[spill()->size - 1] : packed_.unpack(); }
+
+    // These three take only positive values.
+    void assign(Notch only) {
+        clear();
+        packed_ = Packed::of(only);
+    }
+    void set(std::size_t i, Notch notch) {
+        const Packed packed = Packed::of(notch);
+        if (!spilled()) {
+            packed_ = packed;
+            return;
+        }
+        Packed& place = spill()->begin()[i];
+        spill()->total += packed.unpack().value - place.unpack().value;
+        place = packed;
+    }
+    void push_back(Notch notch);
+
+    // Takes up to `amount` off a notch, and erases it if nothing is left.
+    void reduce(std::size_t i, Units amount);
+    void erase(std::size_t i);
+    void drop_front(std::size_t count);
+    void clear() {
+        if (spilled()) ::operator delete(spill());
+        packed_ = {};
+    }
+
+private:
+    // 53 bits of time, 42 of value, and a lowest bit that says the first eight bytes are a pointer instead.
+    struct Packed {
+        std::uint32_t words[3]{};
+
+        [[nodiscard]] std::uint64_t wide() const {
+            std::uint64_t bits = 0;
+            std::memcpy(&bits, words, sizeof bits);
+            return bits;
+        }
+        [[nodiscard]] static Packed of(Notch notch) {
+            const auto value = static_cast<std::uint64_t>(std::min(notch.value, max_value));
+            const std::uint64_t bits = static_cast<std::uint64_t>(notch.time) << 11 | value >> 31;
+            Packed packed;
+            std::memcpy(packed.words, &bits, sizeof bits);
+            packed.words[2] = static_cast<std::uint32_t>(value << 1);
+            return packed;
+        }
+        [[nodiscard]] Notch unpack() const {
+            const std::uint64_t bits = wide();
+            return {static_cast<std::int64_t>(bits) >> 11, static_cast<Units>((bits & 0x7ff) << 31 | words[2] >> 1)};
+        }
+    };
+
+    // The head of a block that `capacity` notches follow. It is never empty.
+    struct Spill {
+        Units total;
+        std::uint32_t first;
+        std::uint32_t size;
+        std::uint32_t capacity;
+
+        [[nodiscard]] Packed* storage() { return reinterpret_cast<Packed*>(this + 1); }
+        [[nodiscard]] Packed* begin() { return storage() + first; }
+    };
+
+    [[nodiscard]] bool spilled() const { return (packed_.words[2] & 1) != 0; }
+    [[nodiscard]] Spill* spill() const { return reinterpret_cast<Spill*>(static_cast<std::uintptr_t>(packed_.wide())); }
+    void make_room();
+
+    Packed packed_;
+};
+
+static_assert(sizeof(Tally) == 12);
+
+}  // namespace headgate

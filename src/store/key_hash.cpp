@@ -1,0 +1,29 @@
+#include "store/key_hash.hpp"
+
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <system_error>
+
+#include "limit/tally.hpp"
+
+namespace headgate {
+
+KeyHasher::KeyHasher() {
+    if (::getentropy(secret_.data(), secret_.size()) != 0) {
+        throw std::system_error{errno, std::generic_category(), "cannot get random bytes"};
+    }
+}
+
+KeyHash KeyHasher::key(std::string_view text) const {
+    const XXH128_hash_t hash = XXH3_128bits_withSecret(text.data(), text.size(), secret_.data(), secret_.size());
+    return {static_cast<std::uint32_t>(hash.low64), static_cast<std::uint32_t>(hash.low64 >> 32),
+            static_cast<std::uint32_t>(hash.high64) & ~3U};
+}
+
+Units KeyHasher::member(std::string_view text) const {
+    const KeyHash hash = key(text);
+    return std::max<Units>(1, (Units{hash.route >> 1} << 32 | hash.place) & Tally::max_value);
+}
+
+}  // namespace headgate

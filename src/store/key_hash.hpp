@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string_view>
+
+#include "limit/spec.hpp"
+
+namespace headgate {
+
+// What tables keep of a key. The two lowest bits of `check` are theirs to use, and zero here.
+struct KeyHash {
+    std::uint32_t place = 0;
+    std::uint32_t route = 0;
+    std::uint32_t check = 0;
+
+    friend auto operator<=>(const KeyHash&, const KeyHash&) = default;
+};
+
+// Hashes with a secret, so that clients cannot choose keys that collide.
+class KeyHasher {
+public:
+    using Secret = std::array<char, 192>;
+
+    // With a new random secret.
+    KeyHasher();
+    explicit KeyHasher(const Secret& secret) : secret_{secret} {}
+
+    [[nodiscard]] const Secret& secret() const { return secret_; }
+    [[nodiscard]] KeyHash key(std::string_view text) const;
+    // As Demand::member.
+    [[nodiscard]] Units member(std::string_view text) const;
+
+private:
+    Secret secret_{};
+};
+
+}  // namespace headgate

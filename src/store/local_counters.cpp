@@ -1,0 +1,159 @@
+#include "store/local_counters.hpp"
+
+#include <fmt/core.h>
+
+#include "store/memory_counters.hpp"
+#include "store/memory_store.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr Duration removed_limit_grace = std::chrono::minutes{1};
+
+// The two sliding algorithms share their tables, but a change that the operator asks for still starts afresh.
+bool switches_algorithm(const LimitSpec& before, const LimitSpec& after) {
+    return before.algorithm != after.algorithm && (before.algorithm_named || after.algorithm_named);
+}
+
+// Whether a window that had counters gives way to one that has none.
+bool replaces_table(const Holdings& before, const Holdings& after) {
+    const auto has_other = [](const Holdings& one, const Holdings& other) {
+        return std::any_of(one.tables.begin(), one.tables.end(), [&](const auto& table) {
+            return std::find(other.tables.begin(), other.tables.end(), table) == other.tables.end();
+        });
+    };
+    return has_other(before, after) && has_other(after, before);
+}
+
+}  // namespace
+
+std::unique_ptr<Counters> make_memory_counters() {
+    return std::make_unique<LocalCounters>();
+}
+
+LocalCounters::LocalCounters(Inheritance inheritance)
+    : in_force_{std::make_shared<LocalLimits>(
+          LocalLimits{std::make_shared<LimitSpecs>(), {}, inheritance.hasher, inheritance.clock_shift})} {
+    for (Holdings& holdings : inheritance.holdings) {
+        const std::string name = holdings.name;
+        removed_[name] = {std::move(holdings), std::nullopt};
+    }
+}
+
+std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpecs> limits, Instant now) {
+    drop_removed(now);
+    std::map<std::string, Removed> earlier = removed_;
+    std::map<std::string_view, const LimitSpec*> earlier_specs;
+    for (const LocalLimit& limit : in_force_->limits) {
+        earlier[limit.spec().name] = {limit.holdings(), std::nullopt};
+        earlier_specs[limit.spec().name] = &limit.spec();
+    }
+
+    auto next = std::make_shared<LocalLimits>(LocalLimits{limits, {}, in_force_->hasher, in_force_->clock_shift});
+    next->limits.reserve(limits->size());
+    std::vector<std::string> warnings;
+    for (const LimitSpec& spec : *limits) {
+        auto found = earlier.extract(spec.name);
+        Holdings* holdings = found ? &found.mapped().holdings : nullptr;
+        const LimitSpec* before = earlier_specs[spec.name];
+        std::string_view changed;
+        if (holdings != nullptr && holdings->keyed_by != spec.keyed_by) {
+            changed = "`per`";
+            holdings = nullptr;
+        } else if (holdings != nullptr && before != nullptr && switches_algorithm(*before, spec)) {
+            changed = "algorithm";
+            holdings->tables.clear();
+        }
+        const LocalLimit& limit = next->limits.emplace_back(spec, holdings);
+        if (holdings != nullptr && replaces_table(*holdings, limit.holdings())) changed = "window or algorithm";
+        if (!changed.empty()) {
+            warnings.push_back(fmt::format("limit \"{}\" starts afresh, because its {} changed", spec.name, changed));
+        }
+    }
+
+    for (auto& [name, removed] : earlier) {
+        if (!removed.kept_until) removed.kept_until = now.steady + removed_limit_grace;
+    }
+    removed_ = std::move(earlier);
+    superseded_.push_back(std::exchange(in_force_, std::move(next)));
+    on_holdings_changed();
+    return warnings;
+}
+
+std::vector<Holdings> LocalCounters::holdings() const {
+    std::vector<Holdings> all;
+    for (const LocalLimit& limit : in_force_->limits) all.push_back(limit.holdings());
+    for (const auto& [name, removed] : removed_) all.push_back(removed.holdings);
+    return all;
+}
+
+std::shared_ptr<Store> LocalCounters::open(Executor& /*worker*/) {
+    return std::make_shared<MemoryStore>(in_force_);
+}
+
+void LocalCounters::drop_removed(Instant now) {
+    const auto is_over = [&](const auto& item) {
+        return item.second.kept_until && *item.second.kept_until <= now.steady;
+    };
+    if (std::erase_if(removed_, is_over) > 0) on_holdings_changed();
+}
+
+void LocalCounters::maintain(Instant now) {
+    drop_removed(now);
+    std::erase_if(superseded_, [](const auto& limits) { return limits.use_count() == 1; });
+    // Workers read the clock before they lock, so one may yet come with a slightly earlier time.
+    sweeper_.step(*in_force_, in_force_->moment(now + -std::chrono::milliseconds{100}));
+}
+
+void LocalCounters::shut_down(Instant /*now*/, std::function<void()> done) {
+    done();
+}
+
+void LocalCounters::look_up(const CounterRef& counter, Instant now,
+                            std::function<void(std::optional<CounterReading>)> done) {
+    Claim claim;
+    in_force_->aim(claim, counter.limit, counter.quota, 0);
+    claim.key = in_force_->hasher.key(counter.key);
+    const Outcome outcome = read_claim(claim, in_force_->moment(now));
+    done(CounterReading{outcome.limit, outcome.remaining, outcome.reset, outcome.retry_after});
+}
+
+void LocalCounters::reset(const CounterRef& counter, Instant /*now*/, std::function<void(bool)> done) {
+    in_force_->limits[counter.limit].reset(in_force_->hasher.key(counter.key));
+    done(true);
+}
+
+void LocalCounters::ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) {
+    const Micros until = in_force_->moment(now).steady + to_micros(length);
+    in_force_->limits[counter.limit].book().bans.add(in_force_->hasher.key(counter.key), counter.key, until);
+    done(true);
+}
+
+void LocalCounters::list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) {
+    const Micros steady = in_force_->moment(now).steady;
+    std::vector<Ban> bans;
+    for (const LocalLimit& limit : in_force_->limits) {
+        if (limit.spec().dry_run) continue;
+        for (BanRecord& record : limit.book().bans.in_force(steady)) {
+            bans.push_back({limit.spec().name, std::move(record.text), now.wall + to_duration(*record.until - steady)});
+        }
+    }
+    done(std::move(bans));
+}
+
+void LocalCounters::report(MetricSink& sink) const {
+    for (const LocalLimit& limit : in_force_->limits) {
+        const MetricLabel name{"limit", limit.spec().name};
+        const LimitBook& book = limit.book();
+        sink.gauge("headgate_keys", "Keys that a limit holds in memory.", {name},
+                   static_cast<double>(limit.key_count()));
+        sink.gauge("headgate_bans", "Bans that a limit holds in memory.", {name},
+                   static_cast<double>(book.bans.size()));
+        sink.counter("headgate_evictions_total", "Keys forgotten before they had recovered, because of max_keys.",
+                     {name}, static_cast<double>(book.evictions));
+        sink.counter("headgate_keys_turned_away_total", "New keys for which max_keys left no room.", {name},
+                     static_cast<double>(book.turned_away));
+    }
+}
+
+}  // namespace headgate

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "store/local_limits.hpp"
+#include "store/store.hpp"
+#include "store/sweeper.hpp"
+
+namespace headgate {
+
+// What counters start from.
+struct Inheritance {
+    KeyHasher hasher;
+    // As in LocalLimits.
+    Micros clock_shift = 0;
+    std::vector<Holdings> holdings;
+};
+
+// The counters in memory. The state file and Redis both build on them.
+class LocalCounters : public Counters {
+public:
+    explicit LocalCounters(Inheritance inheritance = {});
+
+    std::vector<std::string> configure(std::shared_ptr<const LimitSpecs> limits, Instant now) override;
+    [[nodiscard]] std::shared_ptr<Store> open(Executor& worker) override;
+    void maintain(Instant now) override;
+    void shut_down(Instant now, std::function<void()> done) override;
+
+    void look_up(const CounterRef& counter, Instant now,
+                 std::function<void(std::optional<CounterReading>)> done) override;
+    void reset(const CounterRef& counter, Instant now, std::function<void(bool)> done) override;
+    void ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) override;
+    void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) override;
+    void report(MetricSink& sink) const override;
+
+    [[nodiscard]] const std::shared_ptr<const LocalLimits>& in_force() const { return in_force_; }
+    // Of the limits in force, and of those removed in the last minute.
+    [[nodiscard]] std::vector<Holdings> holdings() const;
+
+protected:
+    // Called when `holdings` has changed, before any store can use a new table.
+    virtual void on_holdings_changed() {}
+
+private:
+    struct Removed {
+        Holdings holdings;
+        // Unset until the first `configure`.
+        std::optional<SteadyTime> kept_until;
+    };
+
+    void drop_removed(Instant now);
+
+    std::shared_ptr<const LocalLimits> in_force_;
+    // By name.
+    std::map<std::string, Removed> removed_;
+    // Held until no store uses them, so that no worker is left to free a large table.
+    std::vector<std::shared_ptr<const LocalLimits>> superseded_;
+    Sweeper sweeper_;
+};
+
+}  // namespace headgate

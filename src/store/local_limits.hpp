@@ -1,0 +1,40 @@
+#pragma once
+
+#include "limit/charges.hpp"
+#include "store/claim.hpp"
+
+namespace headgate {
+
+// One set of rules with its tables. Immutable, and shared by all threads.
+struct LocalLimits {
+    std::shared_ptr<const LimitSpecs> specs;
+    // By LimitIndex.
+    std::vector<LocalLimit> limits;
+    KeyHasher hasher;
+    // Added to the steady clock, so that tallies from before a restart keep their meaning.
+    Micros clock_shift = 0;
+
+    [[nodiscard]] Moment moment(Instant at) const {
+        return {to_micros(at.steady.time_since_epoch()) + clock_shift, to_micros(at.wall.time_since_epoch())};
+    }
+
+    // Fills in all of a claim's question but its key.
+    void aim(Claim& claim, LimitIndex index, const Quota& quota, Units cost) const {
+        claim.limit = &limits[index];
+        claim.gauge = &claim.limit->gauge(quota.window);
+        claim.demand = demand_of(claim.limit->spec(), quota, cost);
+    }
+};
+
+// Works out a verdict's delay and wait from its outcomes.
+inline void sum_up(Verdict& verdict, const Charges& charges, const LimitSpecs& specs) {
+    verdict.delay = verdict.retry_after = {};
+    for (std::size_t i = 0; i < verdict.outcomes.size(); ++i) {
+        if (specs[charges[i].limit].dry_run) continue;
+        const Outcome& outcome = verdict.outcomes[i];
+        if (!outcome.allowed) verdict.retry_after = std::max(verdict.retry_after, outcome.retry_after);
+        if (verdict.result == Result::allowed) verdict.delay = std::max(verdict.delay, outcome.delay);
+    }
+}
+
+}  // namespace headgate

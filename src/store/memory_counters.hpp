@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "store/store.hpp"
+
+namespace headgate {
+
+// Counters in this process's memory. They read no clock of their own, and every callback runs inline.
+[[nodiscard]] std::unique_ptr<Counters> make_memory_counters();
+
+}  // namespace headgate

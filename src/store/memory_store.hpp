@@ -1,0 +1,27 @@
+#pragma once
+
+#include "store/local_limits.hpp"
+#include "store/store.hpp"
+
+namespace headgate {
+
+// Decides in this process's memory, always at once.
+class MemoryStore final : public Store, private Ledger {
+public:
+    explicit MemoryStore(std::shared_ptr<const LocalLimits> limits) : limits_{std::move(limits)} {}
+
+    [[nodiscard]] bool decide(Admission& admission, Instant now) override;
+    void cancel(Admission& /*admission*/) override {}
+
+private:
+    void settle(const Receipt& receipt, Units cost, Instant now) override;
+    void release(std::span<const Receipt> receipts, const std::optional<UpstreamSample>& sample, Instant now) override;
+    void refund(std::span<const Receipt> receipts, Instant now) override;
+
+    void close(const Receipt& receipt, Units cost, Instant now) const;
+
+    std::shared_ptr<const LocalLimits> limits_;
+    std::vector<Claim> claims_;
+};
+
+}  // namespace headgate

@@ -1,0 +1,1 @@
+headgate_test(limit headgate_limit)

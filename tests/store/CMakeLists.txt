@@ -1,0 +1,1 @@
+headgate_test(store headgate_store absl::time)
