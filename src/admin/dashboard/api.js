@@ -4,11 +4,19 @@
  * @typedef {{ok: boolean, time: string, errors: string[], warnings: string[]}} Reload
  * @typedef {{bounds: number[], counts: number[]}} Histogram
  * @typedef {{allowed: number, limited: number, delayed: number, unavailable: number}} Requests
- * @typedef {{ready: boolean, uptime: number, requests: Requests, upstream_latency: Histogram, last_reload: Reload}} Status
  * @typedef {{depth: number, served: number, waited_seconds: number}} Queue
  * @typedef {{key: string, count: number}} KeyCount
  * @typedef {{limit: string, key: string, banned_for: number}} Ban
  * @typedef {{limit: number, remaining: number, reset: number, key: string, banned_for?: number}} Reading
+ */
+
+/**
+ * @typedef {object} Status
+ * @property {boolean} ready
+ * @property {number} uptime
+ * @property {Requests} requests
+ * @property {Histogram} upstream_latency
+ * @property {Reload} last_reload
  */
 
 /**
@@ -36,7 +44,10 @@ export class ApiError extends Error {
   }
 }
 
-/** Keeps the token for this tab alone. @param {string} token */
+/**
+ * Keeps the token for this tab alone.
+ * @param {string} token
+ */
 export function useToken(token) {
   sessionStorage.setItem(tokenItem, token);
 }
@@ -45,7 +56,10 @@ export function hasToken() {
   return sessionStorage.getItem(tokenItem) !== null;
 }
 
-/** A header carries bytes, and the gateway compares UTF-8. @param {string} text */
+/**
+ * A header carries bytes, and the gateway compares UTF-8.
+ * @param {string} text
+ */
 function asBytes(text) {
   return String.fromCharCode(...new TextEncoder().encode(text));
 }

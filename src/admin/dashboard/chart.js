@@ -13,7 +13,10 @@ function makeShape(tag, className) {
   return shape;
 }
 
-/** A round number, with a round half, that is at least `value`. @param {number} value */
+/**
+ * A round number, with a round half, that is at least `value`.
+ * @param {number} value
+ */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * ([1, 2, 3, 4, 6, 8].find((step) => step * power >= value) || 10);
@@ -34,7 +37,10 @@ export class Chart {
     this.lowestTop = lowestTop;
     this.scale = [make('span', ''), make('span', ''), make('span', '', '0')];
     this.start = make('span', '');
-    this.shapes = series.map((name) => ({area: makeShape('path', `area ${name}`), curve: makeShape('path', `curve ${name}`)}));
+    this.shapes = series.map((name) => ({
+      area: makeShape('path', `area ${name}`),
+      curve: makeShape('path', `curve ${name}`),
+    }));
 
     const grid = makeShape('path', 'grid');
     grid.setAttribute('d', [0, size / 2, size].map((y) => `M0 ${y}H${size}`).join(''));
@@ -44,7 +50,8 @@ export class Chart {
     drawing.append(grid, ...this.shapes.map(({area}) => area), ...this.shapes.map(({curve}) => curve).reverse());
     element.setAttribute('role', 'img');
     element.setAttribute('aria-label', `Chart of ${title}`);
-    element.append(make('div', 'scale', ...this.scale), drawing, make('div', 'times', this.start, make('span', '', 'now')));
+    const times = make('div', 'times', this.start, make('span', '', 'now'));
+    element.append(make('div', 'scale', ...this.scale), drawing, times);
     this.draw(0);
   }
 

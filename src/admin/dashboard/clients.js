@@ -30,7 +30,10 @@ export class Clients {
   constructor() {
     /** @type {Limit[]} */
     this.limits = [];
-    /** The key picked from a list, until something is typed. @type {string | null} */
+    /**
+     * The key picked from a list, until something is typed.
+     * @type {string | null}
+     */
     this.picked = null;
     this.choice = inputById('limit');
     this.choice.addEventListener('change', () => this.select(this.choice.value));
@@ -150,7 +153,8 @@ export class Clients {
         this.pick(key);
         this.act('DELETE');
       });
-      return make('tr', '', make('td', 'client', nameOf(key)), make('td', '', limit), make('td', ''), make('td', '', lift));
+      const cells = [make('td', 'client', nameOf(key)), make('td', '', limit), make('td', ''), make('td', '', lift)];
+      return make('tr', '', ...cells);
     }, (row, ban) => setText(row.children[2], span(ban.banned_for)));
   }
 }

@@ -34,7 +34,10 @@ function refused(limit) {
   return limit.mode === 'dry_run' ? limit.dry_run : limit.limited;
 }
 
-/** A card is made anew when this changes. @param {Limit} limit */
+/**
+ * A card is made anew when this changes.
+ * @param {Limit} limit
+ */
 function shapeOf(limit) {
   return JSON.stringify([limit.name, limit.mode, limit.slots === undefined, limit.queue === undefined]);
 }

@@ -18,8 +18,11 @@ export function make(tag, className, ...children) {
   return element;
 }
 
-/** Leaves equal text alone, so that a selection lasts and a screen reader does not repeat it.
- * @param {Element} element @param {string} text */
+/**
+ * Leaves equal text alone, so that a selection lasts and a screen reader does not repeat it.
+ * @param {Element} element
+ * @param {string} text
+ */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
@@ -51,7 +54,10 @@ export function exact(value) {
   return value.toLocaleString('en');
 }
 
-/** Three digits at most: 0.5, 12, 1.25K. @param {number} value */
+/**
+ * Three digits at most: 0.5, 12, 1.25K.
+ * @param {number} value
+ */
 export function brief(value) {
   if (Number.isNaN(value)) return '–';
   if (value >= 1000) return value.toLocaleString('en', {notation: 'compact', maximumSignificantDigits: 3});
@@ -65,7 +71,10 @@ export function latency(seconds) {
   return seconds > 0 && seconds < 0.001 ? `${brief(seconds * 1e6)} µs` : `${brief(seconds * 1000)} ms`;
 }
 
-/** The two largest units: 1h 30m. @param {number} seconds */
+/**
+ * The two largest units: 1h 30m.
+ * @param {number} seconds
+ */
 export function span(seconds) {
   const whole = Math.round(seconds);
   const parts = [whole / 86400, whole / 3600 % 24, whole / 60 % 60, whole % 60].map(Math.floor);

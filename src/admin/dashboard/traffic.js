@@ -5,8 +5,12 @@ import {brief, byId, latency, setText} from './page.js';
 
 /** @typedef {import('./api.js').Status} Status */
 
-/** Interpolates inside the bucket, as Prometheus does. NaN when there are no counts.
- * @param {number[]} bounds @param {number[]} counts @param {number} share */
+/**
+ * Interpolates inside the bucket, as Prometheus does. NaN when there are no counts.
+ * @param {number[]} bounds
+ * @param {number[]} counts
+ * @param {number} share
+ */
 function quantile(bounds, counts, share) {
   let rank = share * counts.reduce((sum, count) => sum + count, 0);
   if (rank <= 0) return NaN;

@@ -1,0 +1,1 @@
+headgate_test(metrics headgate_metrics)

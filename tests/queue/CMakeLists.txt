@@ -1,0 +1,1 @@
+headgate_test(queue headgate_queue headgate_metrics)
