@@ -50,6 +50,13 @@ std::optional<std::string_view> Fields::find(std::string_view name) const {
     return std::nullopt;
 }
 
+std::size_t Fields::count(FieldId id) const {
+    if (!has(id)) return 0;
+    std::size_t found = 0;
+    for (const Field& field : fields_) found += field.id == id ? 1 : 0;
+    return found;
+}
+
 bool Fields::lists(FieldId id, std::string_view token) const {
     if (!has(id)) return false;
     for (const Field& field : fields_) {

@@ -40,9 +40,12 @@ struct Field {
 // Header fields in the order they came, as views of bytes that someone else keeps.
 class Fields {
 public:
-    void add(std::string_view name, std::string_view value) {
-        const FieldId id = identify_field(name);
-        fields_.push_back({name, value, id});
+    void add(std::string_view name, std::string_view value) { add(name, value, identify_field(name)); }
+    void add(std::string_view name, std::string_view value, FieldId id) {
+        Field& field = fields_.emplace_back();
+        field.name = name;
+        field.value = value;
+        field.id = id;
         present_ |= bit(id);
     }
     void clear() {
@@ -54,6 +57,7 @@ public:
     // The first of that name.
     [[nodiscard]] std::optional<std::string_view> find(FieldId id) const;
     [[nodiscard]] std::optional<std::string_view> find(std::string_view name) const;
+    [[nodiscard]] std::size_t count(FieldId id) const;
     // Whether any field of that name lists `token`.
     [[nodiscard]] bool lists(FieldId id, std::string_view token) const;
 

@@ -1,0 +1,1 @@
+headgate_library(http1 headgate_net)

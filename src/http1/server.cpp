@@ -1,0 +1,49 @@
+#include "http1/server.hpp"
+
+#include "net/connection_set.hpp"
+
+namespace headgate {
+namespace {
+
+// All that an idle HTTP/1 connection keeps.
+class Http1Protocol final : public Protocol {
+public:
+    Http1Protocol(ClientConnection& connection, Service& service, Recycler<Http1Session>& sessions)
+        : connection_{connection}, service_{service}, sessions_{sessions} {}
+    ~Http1Protocol() override {
+        if (session_) session_->detach();
+    }
+
+    void on_ready() override {
+        if (!session_) {
+            if (!connection_.socket().may_read()) return;
+            session_ = sessions_.take(connection_.set().loop().buffers(), sessions_);
+            session_->attach(connection_, service_, session_, std::exchange(is_new_, false));
+        }
+        session_->on_ready();
+    }
+
+    void on_deadline() override {
+        if (session_) return session_->on_deadline();
+        connection_.close();
+    }
+
+    void on_drain() override {
+        if (!session_) connection_.set_idle_timeout();
+    }
+
+private:
+    ClientConnection& connection_;
+    Service& service_;
+    Recycler<Http1Session>& sessions_;
+    std::unique_ptr<Http1Session> session_;
+    bool is_new_ = true;
+};
+
+}  // namespace
+
+void Http1Server::serve(ClientConnection& connection, Service& service) {
+    connection.speak(std::make_unique<Http1Protocol>(connection, service, sessions_));
+}
+
+}  // namespace headgate

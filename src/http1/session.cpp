@@ -1,0 +1,260 @@
+#include "http1/session.hpp"
+
+#include "http1/head_parser.hpp"
+#include "message/digits.hpp"
+#include "message/validity.hpp"
+#include "net/connection_set.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr int steps_per_turn = 64;
+constexpr Duration linger_silence = std::chrono::seconds{2};
+constexpr Duration longest_linger = std::chrono::seconds{30};
+constexpr std::string_view status_line_start = "HTTP/1.1 ";
+
+}  // namespace
+
+void Http1Session::attach(ClientConnection& connection, Service& service, std::unique_ptr<Http1Session>& home,
+                          bool is_new) {
+    connection_ = &connection;
+    service_ = &service;
+    home_ = &home;
+    wire_.attach(&connection.socket());
+    request_.peer = connection.peer();
+    request_.secure = connection.socket().is_tls();
+    stage_ = Stage::awaiting_head;
+    header_timeout_is_set_ = is_new;
+}
+
+void Http1Session::detach() {
+    if (handler_ != nullptr) std::exchange(handler_, nullptr)->on_client_gone();
+    wire_.attach(nullptr);
+    recycler_.give_back(std::move(*home_));
+}
+
+void Http1Session::on_ready() {
+    if (stage_ == Stage::serving) {
+        if (wire_.flush() == Io::failed) connection_->close();
+        watch_for_departure();
+        running_ = true;
+        if (!connection_->is_closed()) handler_->on_progress();
+    }
+    run(true);
+}
+
+void Http1Session::on_deadline() {
+    if (stage_ != Stage::awaiting_head) {
+        if (!wire_.output().empty()) connection_->socket().reset();
+        return connection_->close();
+    }
+    running_ = true;
+    serve({408, "the request's head did not arrive in time"});
+    run(false);
+}
+
+// `may_serve` is false inside a handler's call, where a new request must not begin.
+void Http1Session::run(bool may_serve) {
+    running_ = true;
+    Step step = Step::again;
+    for (int steps = 0; step == Step::again && !connection_->is_closed(); ++steps) {
+        if (steps == steps_per_turn) {
+            yield();
+            break;
+        }
+        switch (stage_) {
+            case Stage::awaiting_head: step = await_head(may_serve); break;
+            case Stage::serving: step = Step::wait; break;
+            case Stage::wrapping_up: step = wrap_up(); break;
+            case Stage::lingering: step = linger(); break;
+        }
+    }
+    running_ = false;
+    if (step == Step::idle) return detach();
+    wire_.rest();
+}
+
+Http1Session::Step Http1Session::await_head(bool may_serve) {
+    if (!wire_.has_input() && !connection_->socket().may_read()) return Step::idle;
+    if (!may_serve) {
+        yield();
+        return Step::wait;
+    }
+    const HeadText head = wire_.read_head(connection_->set().max_header());
+    switch (head.status) {
+        case HeadText::Status::complete: head_text_ = head.text; return serve({});
+        case HeadText::Status::closed: return close();
+        case HeadText::Status::malformed: return serve({400, "this is not HTTP, or its lines do not end in CRLF"});
+        case HeadText::Status::too_large:
+            return serve(head.text.find('\n') == std::string_view::npos ? Fault{414, "the target is past max.header"}
+                                                                        : Fault{431, "the head is past max.header"});
+        case HeadText::Status::more:
+        case HeadText::Status::wait: break;
+    }
+    if (!wire_.has_input()) return Step::again;
+    if (!std::exchange(header_timeout_is_set_, true)) connection_->set_timeout(connection_->set().timeouts().header);
+    return head.status == HeadText::Status::more ? Step::again : Step::wait;
+}
+
+Http1Session::Step Http1Session::serve(Fault fault) {
+    current_ = {};
+    if (fault) {
+        request_ = {.version = "HTTP/1.1", .peer = request_.peer, .secure = request_.secure, .fault = fault};
+    } else {
+        current_.keep_alive = parse_request_head(head_text_, request_);
+        current_.owes_continue =
+            request_.head.fields.has(FieldId::expect) && !request_.body.is_empty() && !speaks_1_0();
+    }
+    wire_.incoming_body().start(request_.body);
+    wire_.rest();
+    header_timeout_is_set_ = false;
+    connection_->cancel_timeout();
+    connection_->set_busy(true);
+    stage_ = Stage::serving;
+    service_->serve(*this);
+    if (stage_ == Stage::serving) watch_for_departure();
+    return Step::again;
+}
+
+// A client that has left looks like one that has only finished sending, until it is sent something: then the first
+// answers with a reset. So the bytes that every reply starts with go out early.
+void Http1Session::watch_for_departure() {
+    Socket& socket = connection_->socket();
+    if (socket.is_broken()) return connection_->close();
+    if (!socket.peer_finished() || current_.is_tunnel || std::exchange(current_.saw_half_close, true)) return;
+    if (!current_.reply_begun) {
+        wire_.output().append(status_line_start);
+        current_.version_is_sent = true;
+        flush();
+    } else if (socket.may_write() && wire_.incoming_body().has_ended()) {
+        connection_->close();
+    }
+}
+
+BodyPiece Http1Session::read_body() {
+    if (std::exchange(current_.owes_continue, false) && !current_.reply_begun) {
+        send_interim({.status = 100, .reason = "Continue"});
+        if (wire_.flush() == Io::failed) connection_->close();
+    }
+    return wire_.read_body();
+}
+
+void Http1Session::write_head(const ReplyHead& head) {
+    const std::string_view start = std::exchange(current_.version_is_sent, false) ? "" : status_line_start;
+    wire_.output().append(start, Digits{head.status}, " ", head.reason, "\r\n");
+    for (const Field& field : head.fields) wire_.write_field(field.name, field.value);
+}
+
+void Http1Session::send_interim(const ReplyHead& head) {
+    if (speaks_1_0()) return;
+    write_head(head);
+    wire_.end_head({});
+}
+
+void Http1Session::begin_reply(const ReplyHead& head, Framing body) {
+    current_.reply_begun = true;
+    current_.is_tunnel = head.status == 101;
+    if (body.kind == Framing::Kind::chunked || body.kind == Framing::Kind::until_close) {
+        current_.reply_ends_by_close = current_.is_tunnel || speaks_1_0();
+        body.kind = current_.reply_ends_by_close ? Framing::Kind::until_close : Framing::Kind::chunked;
+    }
+    // A client that was not asked for its body may send it or not, so what comes next could be either.
+    const bool body_is_a_burden =
+        current_.owes_continue || (head.status >= 300 && wire_.incoming_body().sized_remainder() > max_discarded_body);
+    if (current_.reply_ends_by_close || body_is_a_burden || connection_->set().is_draining())
+        current_.keep_alive = false;
+
+    write_head(head);
+    if (current_.is_tunnel) {
+        wire_.write_field("Connection", "upgrade");
+        wire_.incoming_body().start({Framing::Kind::until_close});
+    } else if (!current_.keep_alive || speaks_1_0()) {
+        wire_.write_field("Connection", current_.keep_alive ? "keep-alive" : "close");
+    }
+    wire_.end_head(body);
+}
+
+void Http1Session::flush() {
+    if (wire_.flush() == Io::failed) connection_->close();
+    wire_.rest();
+}
+
+bool Http1Session::is_congested() {
+    return wire_.is_congested();
+}
+
+Socket* Http1Session::bare_socket() {
+    return !request_.secure && wire_.flush() == Io::done ? &connection_->socket() : nullptr;
+}
+
+void Http1Session::finish() {
+    handler_ = nullptr;
+    stage_ = Stage::wrapping_up;
+    if (!running_) run(false);
+}
+
+void Http1Session::cut() {
+    handler_ = nullptr;
+    stage_ = Stage::wrapping_up;
+    if (wire_.flush() != Io::done || current_.reply_ends_by_close) connection_->socket().reset();
+    connection_->close();
+}
+
+Http1Session::Step Http1Session::wrap_up() {
+    const std::uint64_t sent_before = wire_.bytes_sent();
+    const Io flushed = wire_.flush(!current_.keep_alive);
+    if (flushed == Io::failed) return close();
+    // While the reply waits, too: some clients read nothing until they have sent everything.
+    const Step discarding = current_.keep_alive                                           ? discard_request_body()
+                            : flushed == Io::blocked && wire_.discard_input() == Io::done ? Step::again
+                                                                                          : Step::idle;
+    if (flushed == Io::blocked || discarding != Step::idle) {
+        connection_->set_busy(flushed == Io::blocked);
+        if (!std::exchange(current_.stall_timeout_is_set, true) || wire_.bytes_sent() != sent_before) {
+            connection_->set_timeout(connection_->set().timeouts().stall);
+        }
+        return discarding == Step::again ? Step::again : Step::wait;
+    }
+    connection_->set_busy(false);
+    if (!current_.keep_alive) return begin_closing();
+    stage_ = Stage::awaiting_head;
+    connection_->set_idle_timeout();
+    return Step::again;
+}
+
+// `idle` once there is nothing more to discard.
+Http1Session::Step Http1Session::discard_request_body() {
+    if (wire_.incoming_body().has_ended()) return Step::idle;
+    const BodyPiece piece = wire_.read_body();
+    current_.discarded += piece.bytes.size();
+    if (piece.next == BodyPiece::Next::broken || current_.discarded > max_discarded_body) current_.keep_alive = false;
+    return piece.next == BodyPiece::Next::wait ? Step::wait : Step::again;
+}
+
+// Closing with bytes unread sends a reset, which can destroy the reply before the client has read it.
+Http1Session::Step Http1Session::begin_closing() {
+    Socket& socket = connection_->socket();
+    const bool more_may_come =
+        request_.fault || !wire_.incoming_body().has_ended() || wire_.has_input() || socket.may_read();
+    if (!more_may_come) return close();
+    socket.finish_writing();
+    stage_ = Stage::lingering;
+    linger_until_ = connection_->set().loop().recent() + longest_linger;
+    connection_->set_timeout(linger_silence);
+    return Step::again;
+}
+
+Http1Session::Step Http1Session::linger() {
+    const Io status = wire_.discard_input();
+    if (status == Io::blocked) return Step::wait;
+    if (status != Io::done || connection_->set().loop().recent() >= linger_until_) return close();
+    connection_->set_timeout(linger_silence);
+    return Step::again;
+}
+
+Http1Session::Step Http1Session::close() {
+    connection_->close();
+    return Step::wait;
+}
+
+}  // namespace headgate

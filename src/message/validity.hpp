@@ -1,0 +1,17 @@
+#pragma once
+
+#include "message/client_stream.hpp"
+
+namespace headgate {
+
+inline constexpr std::size_t max_trailer_bytes = 16384;
+// Up to this much of a body that nobody wants is read, to keep the connection usable.
+inline constexpr std::uint64_t max_discarded_body = std::uint64_t{16} << 20;
+
+// What is wrong with a request's method, target, host or expectation, in any version of HTTP.
+[[nodiscard]] Fault find_fault(const RequestHead& head);
+
+// Whether `text` can stand as a field's value: no control characters but tabs.
+[[nodiscard]] bool is_field_value(std::string_view text);
+
+}  // namespace headgate

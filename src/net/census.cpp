@@ -1,0 +1,41 @@
+#include "net/census.hpp"
+
+#include "net/connection_set.hpp"
+
+namespace headgate {
+namespace {
+
+IpAddress as_one_client(const IpAddress& address) {
+    return address.is_v4() ? address : address.masked(64);
+}
+
+}  // namespace
+
+bool Census::count_in(const IpAddress& client, std::uint64_t most) {
+    if (most == 0) return false;
+    const std::lock_guard lock{mutex_};
+    std::uint64_t& count = per_client_[as_one_client(client)];
+    if (count >= most) return false;
+    ++count;
+    return true;
+}
+
+void Census::count_out(const IpAddress& client) {
+    const std::lock_guard lock{mutex_};
+    const auto entry = per_client_.find(as_one_client(client));
+    if (--entry->second == 0) per_client_.erase(entry);
+}
+
+ConnectionSet* Census::longest_idle() const {
+    ConnectionSet* found = nullptr;
+    SteadyTime earliest = SteadyTime::max();
+    for (ConnectionSet* set : sets_) {
+        const SteadyTime since = set->longest_idle_since();
+        if (since >= earliest) continue;
+        earliest = since;
+        found = set;
+    }
+    return found;
+}
+
+}  // namespace headgate

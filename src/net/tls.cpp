@@ -1,0 +1,135 @@
+#include "net/tls.hpp"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <stdexcept>
+
+namespace headgate {
+namespace {
+
+using PemReader = std::unique_ptr<BIO, decltype(&BIO_free)>;
+using OwnedCertificate = std::unique_ptr<X509, decltype(&X509_free)>;
+
+void require_of_openssl(bool succeeded, const std::string& what) {
+    if (succeeded) return;
+    const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+    ERR_clear_error();
+    throw std::runtime_error{what + ": " + (reason != nullptr ? reason : "unknown reason")};
+}
+
+PemReader read_pem(const std::string& text) {
+    return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free};
+}
+
+std::vector<OwnedCertificate> certificates_in(const std::string& text) {
+    std::vector<OwnedCertificate> found;
+    const PemReader reader = read_pem(text);
+    while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, nullptr, nullptr)) found.emplace_back(next, X509_free);
+    require_of_openssl(!found.empty(), "cannot read a certificate");
+    ERR_clear_error();
+    return found;
+}
+
+TlsContext make_tls_context(const SSL_METHOD* role) {
+    TlsContext context{SSL_CTX_new(role), SSL_CTX_free};
+    require_of_openssl(context != nullptr, "cannot set up TLS");
+    SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+    SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+    SSL_CTX_set_mode(context.get(),
+                     SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_read_ahead(context.get(), 1);
+    return context;
+}
+
+int choose_protocol(SSL* /*session*/, const unsigned char** chosen, unsigned char* chosen_size,
+                    const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+    static constexpr unsigned char spoken[] = "\x02h2\x08http/1.1";
+    const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), chosen_size, spoken,
+                                             sizeof spoken - 1, offered, offered_size);
+    return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+void install_certificate(SSL_CTX* context, const Certificate& certificate) {
+    const std::vector<OwnedCertificate> chain = certificates_in(certificate.chain);
+    require_of_openssl(SSL_CTX_use_certificate(context, chain.front().get()) == 1, "cannot use the certificate");
+    for (std::size_t i = 1; i < chain.size(); ++i) {
+        require_of_openssl(SSL_CTX_add1_chain_cert(context, chain[i].get()) == 1, "cannot use the certificate's chain");
+    }
+    // With no passphrase at all, OpenSSL would ask for one on the terminal.
+    char no_passphrase[] = "";
+    const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key{
+        PEM_read_bio_PrivateKey(read_pem(certificate.private_key).get(), nullptr, nullptr, no_passphrase),
+        EVP_PKEY_free};
+    require_of_openssl(
+        key && SSL_CTX_use_PrivateKey(context, key.get()) == 1 && SSL_CTX_check_private_key(context) == 1,
+        "cannot use the certificate's key");
+}
+
+}  // namespace
+
+ServerTls::ServerTls(const std::vector<Certificate>& certificates) {
+    for (const Certificate& certificate : certificates) {
+        SSL_CTX* context = contexts_.emplace_back(make_tls_context(TLS_server_method())).get();
+        // For TLS 1.2: forward secret and authenticated only, as HTTP/2 requires.
+        SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+        SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
+        SSL_CTX_set_tlsext_servername_callback(context, choose_certificate);
+        SSL_CTX_set_tlsext_servername_arg(context, this);
+        install_certificate(context, certificate);
+    }
+}
+
+TlsSession ServerTls::start() const {
+    TlsSession session{SSL_new(contexts_.front().get())};
+    if (session) SSL_set_accept_state(session.get());
+    return session;
+}
+
+int ServerTls::choose_certificate(ssl_st* session, int* /*alert*/, void* self) {
+    const char* name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
+    if (name == nullptr) return SSL_TLSEXT_ERR_OK;
+    // A certificate that has the very name goes before a wildcard.
+    for (const unsigned flags : {unsigned{X509_CHECK_FLAG_NO_WILDCARDS}, 0U}) {
+        for (const TlsContext& context : static_cast<const ServerTls*>(self)->contexts_) {
+            if (X509_check_host(SSL_CTX_get0_certificate(context.get()), name, 0, flags, nullptr) != 1) continue;
+            SSL_set_SSL_CTX(session, context.get());
+            return SSL_TLSEXT_ERR_OK;
+        }
+    }
+    return SSL_TLSEXT_ERR_OK;
+}
+
+ClientTls::ClientTls(const UpstreamTls& settings)
+    : context_{make_tls_context(TLS_client_method())}, fixed_name_{settings.name} {
+    if (!settings.verify) return;
+    SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
+    if (settings.authorities.empty()) {
+        require_of_openssl(SSL_CTX_set_default_verify_paths(context_.get()) == 1,
+                           "cannot read the system's authorities");
+        return;
+    }
+    X509_STORE* store = SSL_CTX_get_cert_store(context_.get());
+    // What the operator lists is trusted, whether or not it is a root.
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+    for (const OwnedCertificate& authority : certificates_in(settings.authorities)) {
+        require_of_openssl(X509_STORE_add_cert(store, authority.get()) == 1, "cannot use the authority");
+    }
+}
+
+TlsSession ClientTls::start(const std::string& host) const {
+    TlsSession session{SSL_new(context_.get())};
+    if (!session) return session;
+    SSL_set_connect_state(session.get());
+    const std::string& name = fixed_name_.empty() ? host : fixed_name_;
+    const bool named = IpAddress::parse(name)
+                           ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), name.c_str()) == 1
+                           : SSL_set1_host(session.get(), name.c_str()) == 1;
+    if (!named) return nullptr;
+    if (!IpAddress::parse(name)) SSL_set_tlsext_host_name(session.get(), name.c_str());
+    return session;
+}
+
+}  // namespace headgate

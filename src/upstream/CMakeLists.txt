@@ -1,0 +1,1 @@
+headgate_library(upstream headgate_http1)

@@ -1,0 +1,183 @@
+#include "upstream/directory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+namespace headgate {
+namespace {
+
+void retire_all(const Backends& backends) {
+    for (const std::shared_ptr<Backend>& backend : backends) backend->retired = true;
+}
+
+}  // namespace
+
+// A look-up cannot be cancelled, so its thread is detached and may outlive the directory.
+struct UpstreamDirectory::Mailbox {
+    std::mutex mutex;
+    UpstreamDirectory* directory = nullptr;
+};
+
+ResolvedNames resolve_upstreams(const std::vector<ServerSettings>& servers, const Resolver& resolver) {
+    ResolvedNames resolved;
+    for (const ServerSettings& server : servers) {
+        for (const UpstreamUrl& url : server.upstreams) {
+            const std::string& name = url.address.host;
+            if (!IpAddress::parse(name) && !resolved.contains(name)) resolved[name] = resolver(name);
+        }
+    }
+    return resolved;
+}
+
+UpstreamDirectory::UpstreamDirectory(EventLoop& loop, Resolver resolver, Log& log)
+    : loop_{loop},
+      resolver_{std::move(resolver)},
+      log_{log},
+      next_round_{loop.deadlines(), *this},
+      mailbox_{std::make_shared<Mailbox>()} {
+    mailbox_->directory = this;
+}
+
+UpstreamDirectory::~UpstreamDirectory() {
+    const std::lock_guard lock{mailbox_->mutex};
+    mailbox_->directory = nullptr;
+}
+
+std::vector<std::shared_ptr<const BackendRoster>> UpstreamDirectory::configure(
+    const std::vector<ServerSettings>& servers, const ResolvedNames& resolved) {
+    const auto same_as_before = [this](const ServerSettings& settings) {
+        return std::find_if(servers_.begin(), servers_.end(), [&settings](const Server& old) {
+            return old.settings.name == settings.name && old.settings.tls == settings.tls;
+        });
+    };
+    std::vector<Server> next;
+    for (const ServerSettings& settings : servers) {
+        const auto old = same_as_before(settings);
+        std::shared_ptr<const ClientTls> tls = old != servers_.end() ? old->tls : nullptr;
+        const auto& urls = settings.upstreams;
+        if (!tls && std::any_of(urls.begin(), urls.end(), [](const UpstreamUrl& url) { return url.tls; })) {
+            tls = std::make_shared<ClientTls>(settings.tls);
+        }
+        next.push_back({settings, std::move(tls), std::make_shared<BackendRoster>()});
+    }
+
+    std::erase_if(names_, [&resolved](const auto& entry) { return !resolved.contains(entry.first); });
+    for (const auto& [name, addresses] : resolved) {
+        Name& known = names_[name];
+        known.asked_at = loop_.tick().steady;
+        if (!addresses.empty()) known.addresses = addresses;
+        if (known.addresses.empty())
+            log_.warn(fmt::format("upstream {} has no address; it will be asked for again", name));
+    }
+    std::vector<std::shared_ptr<const BackendRoster>> rosters;
+    for (Server& server : next) {
+        Backends former;
+        if (const auto old = same_as_before(server.settings); old != servers_.end()) {
+            former = old->roster->get();
+            servers_.erase(old);
+        }
+        list_backends(server, former);
+        retire_all(former);
+        rosters.push_back(server.roster);
+    }
+    for (const Server& gone : servers_) retire_all(gone.roster->get());
+    servers_ = std::move(next);
+    if (!names_.empty()) next_round_.set(loop_.recent() + resolve_every_in_trouble);
+    return rosters;
+}
+
+void UpstreamDirectory::list_backends(Server& server, Backends& former) {
+    Backends backends;
+    decltype(server.probes) probes;
+    for (const UpstreamUrl& url : server.settings.upstreams) {
+        const std::optional<IpAddress> literal = IpAddress::parse(url.address.host);
+        for (const IpAddress& address : literal ? std::vector{*literal} : names_[url.address.host].addresses) {
+            const auto kept = std::find_if(former.begin(), former.end(), [&](const std::shared_ptr<Backend>& old) {
+                return old->url() == url && old->endpoint().address == address;
+            });
+            const std::shared_ptr<Backend>& backend = backends.emplace_back(
+                kept != former.end() ? *kept : std::make_shared<Backend>(url, address, server.tls));
+            if (kept != former.end()) former.erase(kept);
+            if (!server.settings.health) {
+                backend->set_healthy(true);
+            } else if (!probes.insert(server.probes.extract(backend.get())).inserted) {
+                probes[backend.get()] = std::make_unique<HealthProbe>(loop_, backend, server.settings, log_);
+            }
+        }
+    }
+    server.probes = std::move(probes);
+    server.roster->set(std::move(backends));
+}
+
+void UpstreamDirectory::on_deadline() {
+    for (auto& [name, known] : names_) {
+        if (known.asking || (loop_.recent() < known.asked_at + resolve_every && !is_in_trouble(name))) continue;
+        known.asking = true;
+        known.asked_at = loop_.recent();
+        ask_resolver(name);
+    }
+    if (!names_.empty()) next_round_.set(loop_.recent() + resolve_every_in_trouble);
+}
+
+bool UpstreamDirectory::is_in_trouble(const std::string& name) const {
+    for (const Server& server : servers_) {
+        for (const std::shared_ptr<Backend>& backend : server.roster->get()) {
+            if (backend->url().address.host == name && !backend->is_up()) return true;
+        }
+    }
+    return names_.at(name).addresses.empty();
+}
+
+void UpstreamDirectory::ask_resolver(const std::string& name) {
+    try {
+        std::thread{[name, resolver = resolver_, mailbox = mailbox_] {
+            const std::vector<IpAddress> addresses = resolver(name);
+            const std::lock_guard lock{mailbox->mutex};
+            if (mailbox->directory == nullptr) return;
+            mailbox->directory->loop_.post([name, addresses, mailbox] {
+                if (mailbox->directory != nullptr) mailbox->directory->on_resolved(name, addresses);
+            });
+        }}.detach();
+    } catch (const std::system_error&) {
+        // No thread to be had now; the next round tries again.
+        names_.at(name).asking = false;
+    }
+}
+
+void UpstreamDirectory::on_resolved(const std::string& name, std::vector<IpAddress> addresses) {
+    const auto entry = names_.find(name);
+    if (entry == names_.end()) return;
+    Name& known = entry->second;
+    known.asking = false;
+    // When the resolver fails, the addresses last known are the best there are.
+    if (addresses.empty() ||
+        std::is_permutation(addresses.begin(), addresses.end(), known.addresses.begin(), known.addresses.end())) {
+        return;
+    }
+    known.addresses = std::move(addresses);
+    std::string listed;
+    for (const IpAddress& address : known.addresses) listed += " " + address.to_string();
+    log_.info(fmt::format("upstream {} is now at{}", name, listed));
+    for (Server& server : servers_) {
+        Backends former = server.roster->get();
+        list_backends(server, former);
+        retire_all(former);
+    }
+}
+
+void UpstreamDirectory::report(MetricSink& sink) const {
+    for (const Server& server : servers_) {
+        // An upstream may be listed twice, for a double share.
+        std::map<std::string, bool> up;
+        for (const std::shared_ptr<Backend>& backend : server.roster->get())
+            up[backend->describe()] |= backend->is_up();
+        for (const auto& [upstream, is_up] : up) {
+            sink.gauge("headgate_upstream_up", "Whether an upstream takes connections and passes its health check.",
+                       {{"server", server.settings.name}, {"upstream", upstream}}, is_up ? 1 : 0);
+        }
+    }
+}
+
+}  // namespace headgate

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "base/log.hpp"
+#include "upstream/connection.hpp"
+
+namespace headgate {
+
+// Asks one backend for its health, again and again, for as long as it lives.
+class HealthProbe final : SocketObserver, DeadlineObserver {
+public:
+    // One lost check does not take a healthy backend out. One that has never passed is out at once.
+    static constexpr unsigned failures_to_fall = 2;
+
+    HealthProbe(EventLoop& loop, std::shared_ptr<Backend> backend, const ServerSettings& server, Log& log);
+
+private:
+    void on_deadline() override;
+    void on_ready() override;
+    void read_reply();
+    // An empty `problem` is a pass.
+    void conclude(const std::string& problem);
+
+    EventLoop& loop_;
+    std::shared_ptr<Backend> backend_;
+    Log& log_;
+    std::string request_;
+    Duration every_;
+    Deadline next_check_;
+    std::unique_ptr<UpstreamConnection> connection_;
+    bool asked_ = false;
+    unsigned failures_ = failures_to_fall - 1;
+};
+
+}  // namespace headgate
