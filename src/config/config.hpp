@@ -40,6 +40,10 @@ struct LoadOptions {
     std::function<std::optional<std::string>(const std::string&)> environment;
     // Where work in the background, such as refreshing a JWKS, reports. It outlives the Config. Null: no such work.
     Log* background_log = nullptr;
+    // On a reload, the rules in force. A JWKS that both follow is shared, so that it need not be reachable just now.
+    const Config* previous = nullptr;
+    // False where the rules are only tried out, and nothing is forwarded.
+    bool needs_upstream = true;
 };
 
 [[nodiscard]] LoadResult load_config(const std::filesystem::path& file, const LoadOptions& options = {});

@@ -12,6 +12,7 @@ namespace headgate {
 
 // The compiled `clients`, `limits` and server matches. Immutable, and shared by all threads.
 class Rules;
+struct RecordedIdentity;
 
 struct JudgeInput {
     const RequestHead& head;
@@ -22,6 +23,8 @@ struct JudgeInput {
     std::optional<std::string_view> body;
     // Whether to work out the whole Sender even where no limit needs it.
     bool describe_sender = false;
+    // For a request from a log: who the log says sent it.
+    const RecordedIdentity* recorded = nullptr;
 };
 
 // Turns requests into charges. One for each thread: it keeps scratch space and caches.

@@ -1,0 +1,106 @@
+#include "config/config.hpp"
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+
+#include "base/text_file.hpp"
+#include "config/read_clients.hpp"
+#include "config/read_limits.hpp"
+#include "config/read_servers.hpp"
+#include "config/read_settings.hpp"
+#include "config/sentences.hpp"
+#include "config/warnings.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t max_rules_mebibytes = 4;
+constexpr std::size_t max_remarks = 100;
+constexpr std::size_t max_remark_length = 600;
+
+// In the order of the file, and each on one line whatever the user wrote.
+std::vector<std::string> remarks_as_lines(std::vector<Remark> remarks, const std::filesystem::path& file) {
+    std::stable_sort(remarks.begin(), remarks.end(),
+                     [](const Remark& a, const Remark& b) { return a.position < b.position; });
+    std::vector<std::string> lines;
+    for (Remark& remark : remarks) {
+        if (lines.size() == max_remarks) remark.text = "more follow from here on; mend those above first";
+        if (remark.text.size() > max_remark_length) {
+            remark.text.replace(max_remark_length / 2, remark.text.size() - max_remark_length, "...");
+        }
+        std::replace_if(
+            remark.text.begin(), remark.text.end(), [](unsigned char c) { return c < ' '; }, ' ');
+        std::string line =
+            fmt::format("{}:{}:{}: {}", file.string(), remark.position.line, remark.position.column, remark.text);
+        // A mistake under an anchor is met once for each alias.
+        if (std::find(lines.begin(), lines.end(), line) == lines.end()) lines.push_back(std::move(line));
+        if (lines.size() > max_remarks) break;
+    }
+    return lines;
+}
+
+bool forwards_requests(const Settings& settings) {
+    return std::any_of(settings.listeners.begin(), settings.listeners.end(),
+                       [](const ListenSettings& listener) { return listener.mode == ListenMode::proxy; });
+}
+
+// Null when there are errors.
+std::shared_ptr<Config> compile_rules(const Setting& root) {
+    if (!root.is_map()) {
+        throw BadInput{"{}; begin with `upstream: http://127.0.0.1:9000`, with a space after the colon",
+                       root.is_empty() ? "the file is empty" : "the file is not a map of settings"};
+    }
+    const Section top{root,
+                      {"listen", "upstream", "servers", "clients", "limits", "workers", "headers", "timeouts", "max",
+                       "log", "admin", "watch", "store"},
+                      "x-"};
+    Clients clients;
+    Vocabulary vocabulary{clients};
+    bool has_trusted_proxies = false;
+    top.read("clients", [&](const Setting& value) { has_trusted_proxies = read_clients(value, vocabulary); });
+
+    auto config = std::make_shared<Config>();
+    Settings& settings = config->settings = read_settings(top, has_trusted_proxies);
+    std::vector<Route> routes = read_servers(top, settings, vocabulary);
+    if (root.reading().options.needs_upstream && forwards_requests(settings) && !top.has("servers")) {
+        top.require("upstream", "http://127.0.0.1:9000", [](const Setting& /*read_above*/) {});
+    }
+    LimitList limits;
+    top.read("limits", [&](const Setting& value) { limits = read_limits(value, settings, vocabulary); });
+    if (!root.reading().errors.empty()) return nullptr;
+
+    warn_of_weak_limits(limits, clients, settings);
+    for (std::size_t i = 0; i < limits.specs.size(); ++i) {
+        config->sentences.push_back(describe_limit(limits.specs[i], limits.rules[i], settings.store.redis.has_value()));
+    }
+    config->limits = std::make_shared<const LimitSpecs>(std::move(limits.specs));
+    config->rules =
+        std::make_shared<const Rules>(std::move(clients), std::move(routes), std::move(limits.rules), config->limits);
+    return config;
+}
+
+}  // namespace
+
+LoadResult parse_config(const std::string& yaml, const std::filesystem::path& file, const LoadOptions& options) {
+    YamlDocument document = parse_yaml(absl::StrReplaceAll(yaml, {{"\r\n", "\n"}, {"\r", "\n"}}));
+    Reading reading{
+        .options = options, .folder = file.parent_path(), .errors = std::move(document.errors), .files = {file}};
+    std::shared_ptr<Config> config;
+    if (document.root) {
+        Setting{*document.root, reading, "the file"}.attempt(
+            [&](const Setting& root) { config = compile_rules(root); });
+    }
+    if (config) config->warnings = remarks_as_lines(std::move(reading.warnings), file);
+    return {std::move(config), remarks_as_lines(std::move(reading.errors), file), std::move(reading.files)};
+}
+
+LoadResult load_config(const std::filesystem::path& file, const LoadOptions& options) {
+    try {
+        return parse_config(read_text_file(file, max_rules_mebibytes), file, options);
+    } catch (const BadInput& problem) {
+        return {.errors = remarks_as_lines({{{}, problem.what()}}, file), .files = {file}};
+    }
+}
+
+}  // namespace headgate

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "limit/spec.hpp"
+
+// Numbers with their units, as people write them. Each parser throws BadInput.
+namespace headgate {
+
+// `250ms`, `1h30m`, `1.5h`, `15 minutes`. At most ten years.
+[[nodiscard]] Duration parse_duration(std::string_view text);
+// `512`, `64KB` (64,000), `10MiB`.
+[[nodiscard]] std::uint64_t parse_size(std::string_view text);
+// `500`, `10k`, `1.5M`, `1_000`. At most `max_amount`.
+[[nodiscard]] Units parse_amount(std::string_view text);
+// `2.5%`, in hundredths of a percent; at most 100%.
+[[nodiscard]] unsigned parse_percentage(std::string_view text);
+
+struct Rate {
+    Units amount = 0;
+    Window window;
+    // Written `5r/s`, which in nginx means something else.
+    bool nginx_style = false;
+};
+
+// `5/second`, `5 per second`, `100/10s`. Unset for `unlimited`.
+[[nodiscard]] std::optional<Rate> parse_rate(std::string_view text);
+
+[[nodiscard]] bool is_unlimited(std::string_view text);
+
+// `1 hour`, `90 seconds`.
+[[nodiscard]] std::string describe_duration(Duration duration);
+// As it follows "per": `second`, `10 minutes`, `month`.
+[[nodiscard]] std::string describe_window(const Window& window);
+
+}  // namespace headgate

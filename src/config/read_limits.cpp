@@ -1,0 +1,160 @@
+#include "config/read_limits.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "config/limit_draft.hpp"
+#include "config/quantities.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t max_refusal_body = 65536;
+constexpr std::size_t max_refusal_field = 4096;
+constexpr Units most_keys = 2'000'000'000;
+
+std::string read_field_value(const Setting& value) {
+    std::string text = value.text();
+    const auto is_control = [](char c) { return (c >= 0 && c < ' ' && c != '\t') || c == 0x7F; };
+    if (text.size() > max_refusal_field || std::any_of(text.begin(), text.end(), is_control)) {
+        throw BadInput{"this cannot be sent in a header; write one line of at most {} bytes", max_refusal_field};
+    }
+    return text;
+}
+
+std::string read_field_name(const Setting& key) {
+    const std::string& name = key.written();
+    if (!is_token(name)) throw BadInput{"`{}` is not a header's name; use letters, digits and `-`", name};
+    if (equals_ignoring_case(name, "content-type"))
+        throw BadInput{"the type is no header here; give it as `content_type`"};
+    if (list_contains("content-length,transfer-encoding,connection,keep-alive,upgrade,te,trailer", name)) {
+        throw BadInput{"the gateway sets `{}` itself; remove it", name};
+    }
+    return name;
+}
+
+CustomRefusal read_refusal(const Setting& map) {
+    CustomRefusal refusal;
+    const Section section{map, {"status", "body", "content_type", "headers"}};
+    section.read("status", [&](const Setting& value) {
+        refusal.status = static_cast<unsigned>(value.number(200, 599));
+        if (refusal.status == 204U || refusal.status == 205U || refusal.status == 304U) {
+            throw BadInput{"a {} reply can have no body, and a refusal has one; choose another status",
+                           *refusal.status};
+        }
+    });
+    section.read("body", [&](const Setting& value) {
+        refusal.body = value.text_or_nothing();
+        if (refusal.body->size() > max_refusal_body) throw BadInput{"the body is larger than 64 KiB; shorten it"};
+    });
+    section.read("content_type", [&](const Setting& value) { refusal.content_type = read_field_value(value); });
+    section.read("headers", [&](const Setting& headers) {
+        for (const SettingEntry& entry : headers.entries()) {
+            std::string name;
+            entry.key.attempt([&](const Setting& key) { name = read_field_name(key); });
+            entry.value.each(
+                [&](const Setting& value) { refusal.headers.emplace_back(name, read_field_value(value)); });
+        }
+    });
+    return refusal;
+}
+
+void read_sync(const Section& section, LimitSpec& spec, const Settings& settings) {
+    section.read("sync", [&](const Setting& value) {
+        spec.sync = value.choose<Sync>({"exact", "background", "local"});
+        if (spec.sync != Sync::background) return;
+        if (const std::string_view obstacle = obstacle_to_leasing(spec); !obstacle.empty()) {
+            throw BadInput{"this limit cannot be leased for `sync: background`, since {}; use exact or local",
+                           obstacle};
+        }
+        if (!settings.store.redis)
+            value.warn("without Redis this node counts alone; add `store.redis`, or remove `sync`");
+    });
+    section.read("grace", [&](const Setting& value) {
+        spec.grace_basis_points = parse_percentage(value.text());
+        if (spec.sync != Sync::background && spec.grace_basis_points > 0) {
+            throw BadInput{"`grace` relaxes a leased limit; add `sync: background`, or remove it"};
+        }
+    });
+}
+
+void check_parameters(const Setting& item, const LimitRule& rule) {
+    for (const Attribute* attribute : rule.attributes()) {
+        const auto has_it = [attribute](const PathPattern& pattern) { return pattern.has_parameter(attribute->name); };
+        if (attribute->kind != AttributeKind::param ||
+            std::any_of(rule.parameter_paths.begin(), rule.parameter_paths.end(), has_it)) {
+            continue;
+        }
+        item.error(
+            fmt::format("no path of this limit has `{{{0}}}`; add one such as `match: {{path: \"/items/{{{0}}}\"}}`",
+                        attribute->name));
+        return;
+    }
+}
+
+// A limit that all clients share, or one on failures, is nobody's own allowance.
+bool advertises_by_default(const LimitDraft& limit) {
+    return !limit.rule.per.empty() && limit.spec.keyed_by != "server" && !limit.spec.counts_by_status;
+}
+
+LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const Settings& settings,
+                      Vocabulary& vocabulary) {
+    const Section section{
+        item, {"name",      "per",      "rate",   "concurrent", "distinct",  "match",  "except", "missing",
+               "algorithm", "burst",    "refill", "slots",      "timezone",  "queue",  "wait",   "fair",
+               "weights",   "min",      "max",    "of",         "overrides", "active", "mode",   "advertise",
+               "reject",    "max_keys", "cost",   "count",      "ban",       "sync",   "grace"}};
+    LimitDraft limit;
+    LimitSpec& spec = limit.spec;
+    section.require("name", "requests", [&](const Setting& value) {
+        spec.name = read_name(value);
+        if (!names.insert(spec.name).second) throw BadInput{"another limit is named `{}`; rename one", spec.name};
+    });
+    const std::size_t errors_before = item.reading().errors.size();
+    read_scope(section, limit, vocabulary);
+    read_quotas(section, limit, vocabulary);
+    read_price(section, limit, vocabulary);
+    if (item.reading().errors.size() == errors_before) check_parameters(item, limit.rule);
+
+    spec.advertise = advertises_by_default(limit);
+    section.read("advertise", [&](const Setting& value) { spec.advertise = value.flag(); });
+    section.read("mode", [&](const Setting& value) { spec.dry_run = value.choose({"enforce", "dry_run"}) == 1; });
+    section.read("reject", [&](const Setting& value) { spec.refusal = read_refusal(value); });
+    section.read("max_keys",
+                 [&](const Setting& value) { spec.max_keys = static_cast<std::size_t>(value.number(1, most_keys)); });
+    section.read("ban", [&](const Setting& value) { spec.ban = value.duration(); });
+    read_sync(section, spec, settings);
+    return limit;
+}
+
+}  // namespace
+
+std::string_view obstacle_to_leasing(const LimitSpec& spec) {
+    if (spec.algorithm == Algorithm::concurrent) return "a `concurrent` slot must be free on every node";
+    if (spec.algorithm == Algorithm::distinct) return "`distinct` must know the values that every node saw";
+    if (spec.algorithm == Algorithm::leaky_bucket) return "a leaky_bucket is one queue for all nodes";
+    if (spec.counts_by_status) return "`count` gives charges back after the reply";
+    if (spec.settles) return "`settle` changes charges after the reply";
+    if (spec.ban > Duration{}) return "a `ban` must hold on every node at once";
+    return {};
+}
+
+LimitList read_limits(const Setting& list, const Settings& settings, Vocabulary& vocabulary) {
+    LimitList limits;
+    if (list.is_empty() || list.is_empty_list() || list.is("none")) return limits;
+    std::set<std::string> names;
+    std::size_t count = 0;
+    list.each([&](const Setting& item) {
+        if (++count == max_limits + 1)
+            throw BadInput{"there are more than {} limits; merge some with `per`", max_limits};
+        if (count > max_limits) return;
+        LimitDraft limit = read_limit(item, names, settings, vocabulary);
+        limits.specs.push_back(std::move(limit.spec));
+        limits.rules.push_back(std::move(limit.rule));
+        limits.places.push_back(item);
+    });
+    return limits;
+}
+
+}  // namespace headgate

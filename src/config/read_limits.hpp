@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "config/read_attribute.hpp"
+#include "rules/limit_rule.hpp"
+#include "settings/settings.hpp"
+
+namespace headgate {
+
+inline constexpr std::size_t max_limits = 10'000;
+
+// In the order of the file.
+struct LimitList {
+    LimitSpecs specs;
+    std::vector<LimitRule> rules;
+    // Where each is written.
+    std::vector<Setting> places;
+};
+
+[[nodiscard]] LimitList read_limits(const Setting& list, const Settings& settings, Vocabulary& vocabulary);
+
+}  // namespace headgate

@@ -1,0 +1,101 @@
+#include "config/read_pem.hpp"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+#include <memory>
+
+#include "base/text_file.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t max_pem_mebibytes = 4;
+
+using OwnedCertificate = std::unique_ptr<X509, decltype(&X509_free)>;
+using OwnedKey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
+
+std::unique_ptr<BIO, decltype(&BIO_free)> pem_source(const std::string& pem) {
+    return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
+}
+
+// Without it OpenSSL would ask at the terminal.
+int refuse_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) {
+    return -1;
+}
+
+// The first, once all have been found sound.
+OwnedCertificate first_certificate(const std::string& pem, const std::filesystem::path& file) {
+    const auto source = pem_source(pem);
+    const auto next = [&] {
+        return OwnedCertificate{PEM_read_bio_X509(source.get(), nullptr, refuse_passphrase, nullptr), X509_free};
+    };
+    OwnedCertificate first = next();
+    for (bool more = first != nullptr; more;) more = next() != nullptr;
+    const bool read_to_the_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+    ERR_clear_error();
+    if (!read_to_the_end) throw BadInput{"a certificate in {} is damaged; export it again", file.string()};
+    if (!first) {
+        throw BadInput{"{} holds no certificate; name a PEM file with -----BEGIN CERTIFICATE-----", file.string()};
+    }
+    return first;
+}
+
+OwnedKey private_key(const std::string& pem, const std::filesystem::path& file) {
+    OwnedKey key{PEM_read_bio_PrivateKey(pem_source(pem).get(), nullptr, refuse_passphrase, nullptr), EVP_PKEY_free};
+    ERR_clear_error();
+    if (key) return key;
+    if (pem.find("ENCRYPTED") != std::string::npos) {
+        throw BadInput{"the key in {} has a passphrase; remove it with `openssl pkey`", file.string()};
+    }
+    throw BadInput{"{} holds no private key; name a PEM file with -----BEGIN PRIVATE KEY-----", file.string()};
+}
+
+void check_servable(X509* certificate, const std::filesystem::path& file) {
+    const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
+    if (SSL_CTX_use_certificate(context.get(), certificate) == 1) return;
+    const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+    ERR_clear_error();
+    throw BadInput{"OpenSSL refuses the certificate in {} ({}); get a new one", file.string(),
+                   reason != nullptr ? reason : "no reason given"};
+}
+
+}  // namespace
+
+Certificate read_certificate(const Setting& tls) {
+    const Section section{tls, {"certificate", "key"}};
+    Certificate pem;
+    OwnedCertificate leaf{nullptr, X509_free};
+    section.require("certificate", "fullchain.pem", [&](const Setting& value) {
+        const std::filesystem::path file = value.input_file(value.text());
+        pem.chain = read_text_file(file, max_pem_mebibytes);
+        leaf = first_certificate(pem.chain, file);
+        check_servable(leaf.get(), file);
+        if (X509_cmp_current_time(X509_get0_notAfter(leaf.get())) < 0) {
+            value.warn(fmt::format("the certificate in {} has expired; renew it", file.string()));
+        }
+    });
+    section.require("key", "privkey.pem", [&](const Setting& value) {
+        const std::filesystem::path file = value.input_file(value.text());
+        pem.private_key = read_text_file(file, max_pem_mebibytes);
+        const OwnedKey key = private_key(pem.private_key, file);
+        const bool belongs = !leaf || X509_check_private_key(leaf.get(), key.get()) == 1;
+        ERR_clear_error();
+        if (belongs) return;
+        throw BadInput{
+            "the key in {} does not match the certificate; name the key it was issued for, and put the "
+            "server's own certificate first in the chain",
+            file.string()};
+    });
+    return pem;
+}
+
+std::string read_authorities(const Setting& ca) {
+    const std::filesystem::path file = ca.input_file(ca.text());
+    std::string pem = read_text_file(file, max_pem_mebibytes);
+    first_certificate(pem, file);
+    return pem;
+}
+
+}  // namespace headgate

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "config/setting.hpp"
+#include "settings/settings.hpp"
+
+namespace headgate {
+
+// `{certificate, key}`, checked as a listener would load them.
+[[nodiscard]] Certificate read_certificate(const Setting& tls);
+// The PEM text of the file of certificates that `ca` names.
+[[nodiscard]] std::string read_authorities(const Setting& ca);
+
+}  // namespace headgate

@@ -1,0 +1,243 @@
+#include <absl/time/time.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "config/limit_draft.hpp"
+#include "config/quantities.hpp"
+#include "config/read_selector.hpp"
+#include "rules/key_text.hpp"
+
+namespace headgate {
+namespace {
+
+// Up to this N an exact log takes no more room than sub-windows do.
+constexpr Units largest_default_log = 16;
+constexpr Units max_queue_places = 1'000'000;
+constexpr Units max_plan_weight = 1000;
+
+// Reads the values of one limit, and gives equal ones one place in its LimitSpec.
+class QuotaReader {
+public:
+    QuotaReader(LimitDraft& limit, Vocabulary& vocabulary) : limit_{limit}, vocabulary_{vocabulary} {}
+
+    void read_by_plan(const Setting& setting) {
+        QuotaTable& table = limit_.rule.quotas;
+        if (!setting.is_map()) {
+            table.standard = read_value(setting);
+            return;
+        }
+        for (const SettingEntry& entry : setting.entries()) {
+            QuotaChoice choice;
+            entry.value.attempt([&](const Setting& value) { choice = read_value(value); });
+            if (!table.by_plan.emplace(lowercase(entry.key.written()), choice).second) {
+                entry.key.error(fmt::format("the plan `{}` is repeated; keep one of them", entry.key.written()));
+            }
+        }
+        const auto standard = table.by_plan.extract("default");
+        if (!standard) throw BadInput{"no value is given for other plans; add one under `default`"};
+        table.standard = standard.mapped();
+        vocabulary_.warn_if_no_plans(setting);
+    }
+
+    void read_overrides(const Setting& map) {
+        if (limit_.spec.keyed_by == global_key) throw BadInput{"a global limit has one key; remove `overrides`"};
+        for (const SettingEntry& entry : map.entries()) {
+            QuotaChoice choice;
+            entry.value.attempt([&](const Setting& value) { choice = read_value(value); });
+            if (!limit_.rule.per.empty())
+                entry.key.attempt([&](const Setting& key) { add_override(key.text(), choice); });
+        }
+        limit_.rule.quotas.networks = NetworkMap{std::move(networks_)};
+    }
+
+private:
+    QuotaChoice read_value(const Setting& value) {
+        if (is_unlimited(value.text())) return std::nullopt;
+        Quota quota;
+        if (limit_.spec.algorithm == Algorithm::concurrent) {
+            if (value.is("auto")) throw BadInput{"`auto` finds one number for all; write just `concurrent: auto`"};
+            quota.amount = value.number(0, max_amount);
+        } else {
+            const Rate rate = *parse_rate(value.text());
+            quota = {rate.amount, rate.window};
+            if (rate.nginx_style) {
+                value.warn(
+                    fmt::format("in nginx `{}` also spaces requests evenly, but here all {} may come at once; for "
+                                "nginx's pacing use `algorithm: token_bucket` with `burst: 1`, and write the rate "
+                                "without `r`",
+                                value.text(), rate.amount));
+            }
+        }
+        if (limit_.spec.algorithm == Algorithm::distinct && quota.amount > max_distinct_amount) {
+            throw BadInput{"`distinct` remembers each value, at most {}; choose a smaller number", max_distinct_amount};
+        }
+        quota.capacity = quota.amount;
+        std::vector<Quota>& quotas = limit_.spec.quotas;
+        const auto place =
+            places_.emplace(std::tuple{quota.amount, quota.window.length, quota.window.calendar}, quotas.size());
+        if (place.second) quotas.push_back(quota);
+        return place.first->second;
+    }
+
+    void add_override(const std::string& named, QuotaChoice choice) {
+        QuotaTable& table = limit_.rule.quotas;
+        const Attribute& attribute = limit_.rule.per.front();
+        if (attribute.kind == AttributeKind::ip) {
+            networks_.emplace_back(parse_network(named), table.by_network.size());
+            table.by_network.push_back(choice);
+            return;
+        }
+        const auto add = [&](std::string_view shown) {
+            std::string key;
+            append_key_part(key, attribute, shown);
+            if (table.by_key.emplace(key, choice).first->second != choice) {
+                throw BadInput{"an earlier override is for the same key; keep one of them"};
+            }
+        };
+        add(shown_for(vocabulary_.clients, attribute, named));
+        ++table.named_overrides;
+        // A user may come by name from one source, and by credential from another.
+        if (attribute.kind == AttributeKind::user && !Fingerprint::parse(named)) {
+            add(named);
+            add(Fingerprint::of(named).to_string());
+        }
+    }
+
+    LimitDraft& limit_;
+    Vocabulary& vocabulary_;
+    std::map<std::tuple<Units, Duration, CalendarUnit>, std::size_t> places_;
+    std::vector<NetworkMap::Entry> networks_;
+};
+
+Units largest_amount(const LimitSpec& spec) {
+    Units largest = 0;
+    for (const Quota& quota : spec.quotas) largest = std::max(largest, quota.amount);
+    return largest;
+}
+
+Algorithm default_algorithm(const Section& section, const LimitSpec& spec) {
+    const auto is_monthly = [](const Quota& quota) { return quota.window.calendar == CalendarUnit::month; };
+    if (section.has("timezone") || std::any_of(spec.quotas.begin(), spec.quotas.end(), is_monthly)) {
+        return Algorithm::fixed_window;
+    }
+    return largest_amount(spec) <= largest_default_log ? Algorithm::sliding_log : Algorithm::sliding_window;
+}
+
+std::string read_time_zone(const Setting& value) {
+    std::string name = value.text();
+    if (equals_ignoring_case(name, "UTC")) return {};
+    // Abseil would also take a file's path, and `localtime`, which may differ between nodes.
+    const bool is_name = !name.starts_with('/') && name.find_first_of(".:") == std::string::npos && name != "localtime";
+    if (absl::TimeZone zone; is_name && absl::LoadTimeZone(name, &zone)) return name;
+    throw BadInput{
+        "`{}` is not a time zone; write an IANA name such as Europe/Berlin, and see that tzdata is installed", name};
+}
+
+void set_capacity(LimitSpec& spec, Units capacity) {
+    for (Quota& quota : spec.quotas) quota.capacity = quota.amount == 0 ? 0 : capacity;
+}
+
+void read_algorithm(const Section& section, LimitSpec& spec) {
+    spec.algorithm = default_algorithm(section, spec);
+    if (const Setting* named = section.find("algorithm")) {
+        spec.algorithm_named = named->attempt([&](const Setting& value) {
+            spec.algorithm = value.choose<Algorithm>(
+                {"sliding_log", "sliding_window", "fixed_window", "token_bucket", "leaky_bucket"});
+            if (spec.algorithm == Algorithm::sliding_log && largest_amount(spec) > max_sliding_log_amount) {
+                throw BadInput{"a sliding log holds at most {} requests; use sliding_window", max_sliding_log_amount};
+            }
+        });
+        if (!spec.algorithm_named) return;
+    }
+    const auto only_for = [&](Algorithm algorithm, std::string_view name,
+                              std::initializer_list<std::string_view> keys) {
+        if (spec.algorithm == algorithm) return;
+        section.forbid(keys, fmt::format("belongs to another algorithm; write `algorithm: {}`, or remove it", name));
+    };
+    only_for(Algorithm::sliding_window, "sliding_window", {"slots"});
+    only_for(Algorithm::token_bucket, "token_bucket", {"burst", "refill"});
+    only_for(Algorithm::leaky_bucket, "leaky_bucket", {"queue", "wait"});
+    section.read("slots",
+                 [&](const Setting& value) { spec.slots = static_cast<unsigned>(value.number(1, max_window_slots)); });
+    section.read("burst", [&](const Setting& value) { set_capacity(spec, value.number(1, max_amount)); });
+    section.read("refill", [&](const Setting& value) { spec.refill = value.choose<Refill>({"smooth", "window"}); });
+    section.read("queue", [&](const Setting& value) { set_capacity(spec, value.number(1, max_amount)); });
+    section.read("wait", [&](const Setting& value) { spec.longest_delay = value.duration({}); });
+    if (spec.refill != Refill::window) only_for(Algorithm::fixed_window, "fixed_window", {"timezone"});
+    section.read("timezone", [&](const Setting& value) { spec.timezone = read_time_zone(value); });
+}
+
+void read_adaptive(const Section& section, LimitDraft& limit) {
+    AutoConcurrency& range = limit.spec.adaptive.emplace();
+    section.read("min", [&](const Setting& value) {
+        range.min = value.number(1, max_queue_places);
+        range.max = std::max(range.max, range.min);
+    });
+    section.read("max", [&](const Setting& value) { range.max = value.number(range.min, max_queue_places); });
+    section.forbid({"overrides"}, "cannot go with `concurrent: auto`, which finds one number for all; remove it");
+    limit.spec.quotas = {{.amount = range.max, .capacity = range.max}};
+    limit.rule.quotas.standard = 0;
+}
+
+void read_slot_queue(const Section& section, LimitDraft& limit, Vocabulary& vocabulary) {
+    if (!section.has("queue")) {
+        section.forbid({"wait", "fair", "weights"}, "is about waiting for a slot; add `queue: 100`, or remove it");
+        return;
+    }
+    SlotQueue queue{.fair = section.has("fair")};
+    section.read("queue", [&](const Setting& value) {
+        queue.places = static_cast<std::size_t>(value.number(0, max_queue_places));
+    });
+    section.read("wait", [&](const Setting& value) { queue.wait = value.duration(); });
+    section.read("fair", [&](const Setting& value) { limit.rule.fair = vocabulary.attribute(value); });
+    if (!queue.fair)
+        section.forbid({"weights"}, "shares out the turns of a fair queue; add `fair: user`, or remove it");
+    section.read("weights", [&](const Setting& map) {
+        for (const SettingEntry& entry : map.entries()) {
+            entry.value.attempt([&](const Setting& value) {
+                limit.rule.weights[lowercase(entry.key.written())] =
+                    static_cast<unsigned>(value.number(1, max_plan_weight));
+            });
+        }
+        vocabulary.warn_if_no_plans(map);
+    });
+    if (queue.places > 0) limit.spec.queue = queue;
+}
+
+}  // namespace
+
+void read_quotas(const Section& section, LimitDraft& limit, Vocabulary& vocabulary) {
+    const std::string_view kind = section.one_of({"rate", "concurrent", "distinct"});
+    if (kind.empty()) return;
+    if (kind != "rate") {
+        limit.spec.algorithm = kind == "concurrent" ? Algorithm::concurrent : Algorithm::distinct;
+        section.forbid({"algorithm", "slots", "timezone", "burst", "refill", "cost", "count"},
+                       fmt::format("goes with `rate`, not with `{}`; remove it", kind));
+    }
+    if (kind != "concurrent") section.forbid({"fair", "weights"}, "goes with `concurrent`; remove it");
+    if (kind != "distinct") section.forbid({"of"}, "goes with `distinct`; remove it");
+
+    QuotaReader reader{limit, vocabulary};
+    section.read(kind, [&](const Setting& value) {
+        if (kind == "concurrent" && value.is("auto")) {
+            read_adaptive(section, limit);
+            return;
+        }
+        section.forbid({"min", "max"}, "goes with `concurrent: auto`; remove it");
+        reader.read_by_plan(value);
+    });
+    if (!limit.spec.adaptive) section.read("overrides", [&](const Setting& value) { reader.read_overrides(value); });
+
+    if (kind == "rate") read_algorithm(section, limit.spec);
+    if (kind == "concurrent") read_slot_queue(section, limit, vocabulary);
+    if (kind != "distinct") return;
+    section.forbid({"queue", "wait"}, "goes with `concurrent` or a leaky bucket; remove it");
+    section.require("of", "ip", [&](const Setting& value) {
+        limit.rule.of = vocabulary.attribute(value);
+        limit.spec.keyed_by += " of " + limit.rule.of->spelling;
+    });
+}
+
+}  // namespace headgate

@@ -1,0 +1,126 @@
+#include "config/read_selector.hpp"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "config/near_miss.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t max_values_in_words = 6;
+
+void check_method(const Setting& where, const std::string& text) {
+    constexpr std::array<std::string_view, 7> usual{"get", "head", "post", "put", "patch", "delete", "options"};
+    if (!is_token(text) || text.find('|') != std::string::npos) {
+        throw BadInput{"`{}` is not a method; write several as a list, such as [POST, PUT]", text};
+    }
+    const std::string advice = advise_choice(text, usual);
+    if (std::count(usual.begin(), usual.end(), lowercase(text)) == 0 && advice.starts_with("did")) {
+        where.warn(fmt::format("`{}` is an unusual method; {}", text, advice));
+    }
+}
+
+void check_server(const std::string& name, const std::vector<std::string>& servers) {
+    if (servers.empty() || std::count(servers.begin(), servers.end(), name) > 0) return;
+    throw BadInput{"no server is named `{}`; {}", name,
+                   advise_choice(name, std::vector<std::string_view>{servers.begin(), servers.end()})};
+}
+
+bool may_be_credential(const Attribute& attribute, const Clients& clients) {
+    if (attribute.kind != AttributeKind::user) return attribute.secret;
+    return std::any_of(clients.user_sources.begin(), clients.user_sources.end(),
+                       [](const Attribute& source) { return source.kind != AttributeKind::claim; });
+}
+
+std::string value_in_words(const Attribute& attribute, const std::string& text, const Clients& clients) {
+    if (text == "*") return "present";
+    if (attribute.kind == AttributeKind::method && !text.starts_with('~')) return absl::AsciiStrToUpper(text);
+    if (!may_be_credential(attribute, clients) || Fingerprint::parse(text)) return text;
+    if (attribute.kind == AttributeKind::user && clients.keys && clients.keys->find_user(text)) return text;
+    return Wildcard::is_one(text) ? "like a pattern" : Fingerprint::of(text).to_string();
+}
+
+Condition read_condition(Attribute attribute, const Setting& values, const Vocabulary& vocabulary) {
+    Condition condition{.attribute = std::move(attribute)};
+    const AttributeKind kind = condition.attribute.kind;
+    std::vector<Cidr> networks;
+    std::vector<std::string> words;
+    std::size_t count = 0;
+    values.named(condition.attribute.spelling).each([&](const Setting& item) {
+        // Inside brackets YAML takes `[city: London]` for a map.
+        const std::string text = kind == AttributeKind::location ? Vocabulary::attribute_text(item) : item.text();
+        const bool exact = !Wildcard::is_one(text);
+        if (kind == AttributeKind::method && exact) check_method(item, text);
+        if (kind == AttributeKind::server && exact) check_server(text, vocabulary.servers);
+        if (kind == AttributeKind::host && text.find('/') != std::string::npos && !text.starts_with('~')) {
+            throw BadInput{"a host has no scheme or path; write just its name, such as api.example.com"};
+        }
+        if (kind == AttributeKind::path) {
+            condition.paths.emplace_back(text);
+        } else if (kind == AttributeKind::ip && exact) {
+            networks.push_back(parse_network(text));
+        } else {
+            condition.values.add(condition.attribute, text);
+        }
+        if (++count <= max_values_in_words)
+            words.push_back(value_in_words(condition.attribute, text, vocabulary.clients));
+    });
+    if (count > words.size()) words.push_back(fmt::format("{} more", count - words.size()));
+    condition.networks = NetworkMap{networks};
+    condition.wording = join_words(words, "or");
+    return condition;
+}
+
+// Conditions that rule most requests out at little cost come first.
+int cost_rank(const Condition& condition) {
+    switch (condition.attribute.kind) {
+        case AttributeKind::method:
+        case AttributeKind::host:
+        case AttributeKind::server: return 0;
+        case AttributeKind::path: return 1;
+        case AttributeKind::user: return 3;
+        case AttributeKind::json:
+        case AttributeKind::form: return 4;
+        default: return 2;
+    }
+}
+
+Clause read_clause(const Setting& map, Vocabulary& vocabulary, Stage stage) {
+    const std::vector<SettingEntry> entries = map.entries();
+    if (entries.empty())
+        throw BadInput{"`{}` is empty; give it a condition such as `path: /login`, or remove it", map.name()};
+    Clause clause;
+    for (const SettingEntry& entry : entries) {
+        entry.key.attempt([&](const Setting& key) {
+            const Attribute attribute = vocabulary.attribute(key, key.written(), stage);
+            const auto same = [&](const Condition& other) { return other.attribute.slot == attribute.slot; };
+            if (std::any_of(clause.begin(), clause.end(), same)) {
+                throw BadInput{"`{}` is repeated; put its values in one list", attribute.spelling};
+            }
+            clause.push_back(read_condition(attribute, entry.value, vocabulary));
+        });
+    }
+    std::stable_sort(clause.begin(), clause.end(),
+                     [](const Condition& a, const Condition& b) { return cost_rank(a) < cost_rank(b); });
+    return clause;
+}
+
+}  // namespace
+
+Cidr parse_network(std::string_view text) {
+    if (const auto network = Cidr::parse(text)) return *network;
+    throw BadInput{"`{}` is not an address or a network; write it as 192.0.2.7, 192.0.2.0/24 or 2001:db8::/32",
+                   text.substr(0, 80)};
+}
+
+Selector read_selector(const Setting& setting, Vocabulary& vocabulary, Stage stage) {
+    Selector selector;
+    setting.each([&](const Setting& map) { selector.push_back(read_clause(map, vocabulary, stage)); });
+    return selector;
+}
+
+}  // namespace headgate

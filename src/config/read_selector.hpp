@@ -1,0 +1,14 @@
+#pragma once
+
+#include "config/read_attribute.hpp"
+#include "rules/selector.hpp"
+
+namespace headgate {
+
+// A `match` or an `except`: a map from attribute to values, or a list of such maps.
+[[nodiscard]] Selector read_selector(const Setting& setting, Vocabulary& vocabulary, Stage stage = Stage::limiting);
+
+// Throws BadInput.
+[[nodiscard]] Cidr parse_network(std::string_view text);
+
+}  // namespace headgate

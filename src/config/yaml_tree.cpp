@@ -1,0 +1,192 @@
+#include "config/yaml_tree.hpp"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "base/text.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t max_yaml_depth = 32;
+constexpr std::size_t max_expanded_size = 32 << 20;
+// What a node adds to the expanded size beside its text.
+constexpr std::size_t node_overhead = 16;
+
+TextPosition position_of(const YAML::Mark& mark) {
+    return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
+}
+
+// yaml-cpp's own tree hides repeated keys and does not merge, so ours is built from the parser's events.
+class TreeBuilder final : public YAML::EventHandler {
+public:
+    YamlDocument document;
+
+    void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+    void OnDocumentEnd() override {}
+    void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+        // The parser puts an empty value where the next token is, which may be lines later.
+        const bool is_value =
+            !open_.empty() && open_.back().node.kind == YamlNode::Kind::map && open_.back().node.items.size() % 2 == 1;
+        finish({.position = is_value ? open_.back().node.items.back()->position : position_of(mark)}, anchor);
+    }
+    void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+        const auto known = anchors_.find(anchor);
+        if (known == anchors_.end()) throw YAML::ParserException{mark, "an alias stands inside its own anchor"};
+        attach(known->second, position_of(mark));
+    }
+    void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  const std::string& value) override {
+        if (tag.size() > 1 && tag.front() == '!')
+            throw YAML::ParserException{mark, "`!` begins a tag, and none is known"};
+        finish({.kind = YamlNode::Kind::scalar, .position = position_of(mark), .text = value}, anchor);
+    }
+    void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                         YAML::EmitterStyle::value /*style*/) override {
+        begin(YamlNode::Kind::list, mark, anchor);
+    }
+    void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                    YAML::EmitterStyle::value /*style*/) override {
+        begin(YamlNode::Kind::map, mark, anchor);
+    }
+    void OnSequenceEnd() override { end(); }
+    void OnMapEnd() override { end(); }
+
+private:
+    struct Open {
+        // A map collects its keys and values in `items`, by turns.
+        YamlNode node;
+        YAML::anchor_t anchor;
+    };
+
+    void begin(YamlNode::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+        if (open_.size() == max_yaml_depth) throw YAML::ParserException{mark, "it is nested more than 32 deep"};
+        open_.push_back({{.kind = kind, .position = position_of(mark)}, anchor});
+    }
+
+    void end() {
+        Open closed = std::move(open_.back());
+        open_.pop_back();
+        if (closed.node.kind == YamlNode::Kind::map) pair_up(closed.node);
+        finish(std::move(closed.node), closed.anchor);
+    }
+
+    void finish(YamlNode node, YAML::anchor_t anchor) {
+        node.expanded_size += node_overhead + node.text.size();
+        const auto shared = std::make_shared<const YamlNode>(std::move(node));
+        if (anchor != YAML::NullAnchor) anchors_[anchor] = shared;
+        attach(shared, shared->position);
+    }
+
+    void attach(const YamlNode::Pointer& node, TextPosition where) {
+        if (open_.empty()) {
+            document.root = node;
+            return;
+        }
+        YamlNode& parent = open_.back().node;
+        parent.items.push_back(node);
+        parent.expanded_size += node->expanded_size;
+        if (parent.expanded_size <= max_expanded_size) return;
+        YAML::Mark mark;
+        mark.line = where.line - 1;
+        mark.column = where.column - 1;
+        throw YAML::ParserException{mark, "with its aliases written out it is larger than 32 MiB"};
+    }
+
+    void pair_up(YamlNode& map) {
+        const std::vector<YamlNode::Pointer> items = std::exchange(map.items, {});
+        std::map<std::string_view, int> line_of_key;
+        std::vector<YamlNode::Pointer> merged;
+        for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
+            const YamlNode& key = *items[i];
+            const YamlNode::Pointer& value = items[i + 1];
+            if (key.kind != YamlNode::Kind::scalar) {
+                complain(key, "this is no name for a key; put this in quotes if it is meant as text");
+            } else if (const auto [first, is_new] = line_of_key.emplace(key.text, key.position.line); !is_new) {
+                complain(key, "this key is repeated from line " + std::to_string(first->second) + "; keep one of them");
+            } else if (key.text != "<<") {
+                map.members.push_back({items[i], value});
+            } else {
+                merged = value->kind == YamlNode::Kind::list ? value->items : std::vector{value};
+            }
+        }
+        for (const YamlNode::Pointer& source : merged) {
+            if (source->kind != YamlNode::Kind::map) complain(*source, "`<<` merges only maps; name an anchor of one");
+            for (const YamlNode::Member& member : source->members) {
+                if (line_of_key.emplace(member.key->text, 0).second) map.members.push_back(member);
+            }
+        }
+    }
+
+    void complain(const YamlNode& node, std::string text) {
+        document.errors.push_back({node.position, std::move(text)});
+    }
+
+    std::vector<Open> open_;
+    std::map<YAML::anchor_t, YamlNode::Pointer> anchors_;
+};
+
+std::string_view line_of(std::string_view text, int number) {
+    while (--number > 0) take_until(text, '\n');
+    return take_until(text, '\n');
+}
+
+// The line with what is quoted or a comment blanked out.
+std::string unquoted_part(std::string_view line) {
+    std::string rest{line};
+    for (std::size_t at = 0; (at = rest.find_first_of("\"'#", at)) != std::string::npos;) {
+        const std::size_t end =
+            rest[at] == '#' ? rest.size() : std::min(rest.find(rest[at], at + 1), rest.size() - 1) + 1;
+        rest.replace(at, end - at, end - at, '_');
+        at = end;
+    }
+    return rest;
+}
+
+// The parser's messages seldom point to the usual causes, so the line is searched for those.
+std::string advice_for(std::string_view line, std::string_view message) {
+    const std::string bare = unquoted_part(line);
+    const auto has = [&bare](std::string_view text) { return bare.find(text) != std::string::npos; };
+    const auto says = [message](std::string_view text) { return message.find(text) != std::string_view::npos; };
+    if (says("32")) return "make it smaller";
+    if (says("escape")) return "put this in single quotes, where a backslash is plain text";
+    if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
+        return "indent with spaces, not tabs";
+    }
+    if (has("\xC2\xA0")) return "replace the no-break spaces on this line with plain ones";
+    if (has("${")) return "put this in quotes: \"${NAME}\"";
+    if (has("/{")) return "put this in quotes: \"/users/{id}\"";
+    if (has("[::") || has("]:")) return "put this in quotes: \"[::]:8080\"";
+    if (has("*") && (says("alias") || says("anchor"))) return "put this in quotes if `*` is a wildcard: \"*\"";
+    if (has("~") || has("?") || says("tag")) return "put this in quotes";
+    return "check the indentation and the brackets here and just above, and put text with special signs in quotes";
+}
+
+}  // namespace
+
+YamlDocument parse_yaml(const std::string& text) {
+    std::istringstream stream{text};
+    try {
+        YAML::Parser parser{stream};
+        TreeBuilder first;
+        if (!parser.HandleNextDocument(first)) first.document.root = std::make_shared<const YamlNode>();
+        // Not a loop: the parser returns documents without end for some texts, such as a lone comma.
+        if (TreeBuilder second;
+            parser.HandleNextDocument(second) && second.document.root->kind != YamlNode::Kind::empty) {
+            first.document.errors.push_back(
+                {second.document.root->position,
+                 "a second document begins here; remove the `---`, or mend the indentation"});
+        }
+        return std::move(first.document);
+    } catch (const YAML::Exception& problem) {
+        const TextPosition where = position_of(problem.mark);
+        return {.errors = {{where, "this is not valid YAML (" + problem.msg + "); " +
+                                       advice_for(line_of(text, where.line), problem.msg)}}};
+    }
+}
+
+}  // namespace headgate

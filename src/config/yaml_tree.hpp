@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace headgate {
+
+// Counted from 1.
+struct TextPosition {
+    int line = 1;
+    int column = 1;
+
+    friend auto operator<=>(const TextPosition&, const TextPosition&) = default;
+};
+
+struct Remark {
+    TextPosition position;
+    std::string text;
+};
+
+// YAML as plain text in lists and maps: no scalar is given a type, aliases are shared, and `<<` is merged.
+struct YamlNode {
+    enum class Kind { empty, scalar, list, map };
+    using Pointer = std::shared_ptr<const YamlNode>;
+    struct Member {
+        Pointer key;
+        Pointer value;
+    };
+
+    Kind kind = Kind::empty;
+    TextPosition position;
+    std::string text;
+    std::vector<Pointer> items;
+    std::vector<Member> members;
+    // Its size in bytes were its aliases written out, roughly.
+    std::size_t expanded_size = 1;
+};
+
+struct YamlDocument {
+    // Null if the text could not be parsed.
+    YamlNode::Pointer root;
+    std::vector<Remark> errors;
+};
+
+[[nodiscard]] YamlDocument parse_yaml(const std::string& text);
+
+}  // namespace headgate

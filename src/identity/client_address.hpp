@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "identity/network_map.hpp"
+#include "message/head.hpp"
+
+namespace headgate {
+
+// Whose address a request counts as.
+struct AddressPolicy {
+    NetworkMap trusted_proxies;
+    std::string header = "X-Forwarded-For";
+    unsigned ipv6_prefix = 64;
+
+    // The rightmost forwarded address that is no trusted proxy's, if `peer` is one. An entry that is not an address
+    // ends the search at the proxy that wrote it, since what stands further left may be the client's invention.
+    [[nodiscard]] IpAddress client_of(const Fields& fields, const IpAddress& peer) const;
+    // Appends what counts as one client: an IPv4 address, or an IPv6 network.
+    void append_client(std::string& out, const IpAddress& address) const;
+};
+
+// An address as proxies write it: perhaps quoted, in brackets, or with a port or a zone.
+[[nodiscard]] std::optional<IpAddress> parse_forwarded_address(std::string_view text);
+
+}  // namespace headgate

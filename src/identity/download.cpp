@@ -1,0 +1,62 @@
+#include "identity/download.hpp"
+
+#include <curl/curl.h>
+
+#include <memory>
+
+#include "base/bad_input.hpp"
+#include "base/text.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t max_download = 1 << 20;
+constexpr long download_timeout_ms = 5000;
+constexpr long max_redirects = 3;
+constexpr int cancellation_poll_ms = 20;
+
+std::size_t keep_downloaded(char* bytes, std::size_t /*one*/, std::size_t count, void* body) {
+    return static_cast<std::string*>(body)->append(bytes, count).size() <= max_download ? count : 0;
+}
+
+// As curl_easy_perform, which would notice a cancellation only once a second.
+CURLcode perform_unless_cancelled(CURL* transfer, const std::atomic<bool>& cancelled) {
+    const std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> loop{curl_multi_init(), curl_multi_cleanup};
+    curl_multi_add_handle(loop.get(), transfer);
+    int count = 0;
+    while (curl_multi_perform(loop.get(), &count) == CURLM_OK && count > 0 && !cancelled) {
+        curl_multi_poll(loop.get(), nullptr, 0, cancellation_poll_ms, nullptr);
+    }
+    const CURLMsg* done = curl_multi_info_read(loop.get(), &count);
+    const CURLcode result = done != nullptr ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+    curl_multi_remove_handle(loop.get(), transfer);
+    return result;
+}
+
+}  // namespace
+
+std::string download(const std::string& url, const std::atomic<bool>& cancelled) {
+    const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> transfer{curl_easy_init(), curl_easy_cleanup};
+    const auto set = [&transfer](CURLoption option, auto value) { curl_easy_setopt(transfer.get(), option, value); };
+    std::string body;
+    set(CURLOPT_URL, url.c_str());
+    // A redirect may not lead from https to http.
+    set(CURLOPT_PROTOCOLS_STR, starts_with_ignoring_case(url, "https:") ? "https" : "http,https");
+    set(CURLOPT_FOLLOWLOCATION, 1L);
+    set(CURLOPT_MAXREDIRS, max_redirects);
+    set(CURLOPT_TIMEOUT_MS, download_timeout_ms);
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_USERAGENT, "headgate");
+    set(CURLOPT_WRITEFUNCTION, &keep_downloaded);
+    set(CURLOPT_WRITEDATA, &body);
+
+    const CURLcode result = perform_unless_cancelled(transfer.get(), cancelled);
+    if (body.size() > max_download) throw BadInput{"the reply is larger than 1 MiB; check the URL"};
+    if (result != CURLE_OK) throw BadInput{"{}; check the URL and the network", curl_easy_strerror(result)};
+    long status = 0;
+    curl_easy_getinfo(transfer.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (status != 200) throw BadInput{"the server answered {}; check the URL", status};
+    return body;
+}
+
+}  // namespace headgate

@@ -1,0 +1,67 @@
+#include "rules/key_text.hpp"
+
+#include <algorithm>
+
+#include "base/bad_input.hpp"
+#include "identity/fact.hpp"
+#include "identity/url_text.hpp"
+
+namespace headgate {
+namespace {
+
+bool needs_escape_in_key(char c) {
+    return static_cast<unsigned char>(c) <= ' ' || c == '%' || c == 0x7F;
+}
+
+std::string shown_text(std::string_view value, bool secret) {
+    std::string shown;
+    append_shown(shown, value, secret);
+    return shown;
+}
+
+std::string shown_user(const Clients& clients, std::string_view named) {
+    const auto given = Fingerprint::parse(named);
+    const Fingerprint fingerprint = given.value_or(Fingerprint::of(named));
+    const auto account = clients.keys ? clients.keys->find(fingerprint) : std::nullopt;
+    if (account && !account->user.empty()) return shown_text(account->user, false);
+    const bool users_have_names =
+        clients.keys || std::any_of(clients.user_sources.begin(), clients.user_sources.end(),
+                                    [](const Attribute& source) { return source.kind == AttributeKind::claim; });
+    return given || account || !users_have_names ? fingerprint.to_string() : shown_text(named, false);
+}
+
+}  // namespace
+
+void append_key_part(std::string& key, const Attribute& attribute, std::string_view shown) {
+    if (!key.empty()) key += ' ';
+    key += attribute.spelling;
+    key += '=';
+    while (true) {
+        const auto plain = std::find_if(shown.begin(), shown.end(), [](char c) { return needs_escape_in_key(c); });
+        key.append(shown.data(), static_cast<std::size_t>(plain - shown.begin()));
+        if (plain == shown.end()) return;
+        append_percent_escape(key, *plain);
+        shown.remove_prefix(static_cast<std::size_t>(plain - shown.begin()) + 1);
+    }
+}
+
+std::string shown_for(const Clients& clients, const Attribute& attribute, std::string_view named) {
+    if (attribute.kind == AttributeKind::user) return shown_user(clients, named);
+    std::string value;
+    if (attribute.kind == AttributeKind::ip) {
+        const auto network = Cidr::parse(named);
+        if (!network) throw BadInput{"`ip` is not an address; write it as 192.0.2.1 or 2001:db8::1"};
+        clients.addresses.append_client(value, network->network);
+        return value;
+    }
+    if (const auto fingerprint = Fingerprint::parse(named)) return fingerprint->to_string();
+    if (attribute.kind == AttributeKind::path) {
+        normalise_path(value, named);
+    } else {
+        value = attribute.kind == AttributeKind::host ? bare_host(named) : named;
+        attribute.fold_case(value);
+    }
+    return shown_text(value, attribute.secret);
+}
+
+}  // namespace headgate

@@ -1,0 +1,97 @@
+#include "rules/subject.hpp"
+
+#include <algorithm>
+
+#include "identity/url_text.hpp"
+
+namespace headgate {
+namespace {
+
+bool is_derived(const Attribute& attribute) {
+    return attribute.kind == AttributeKind::server || attribute.kind == AttributeKind::param;
+}
+
+}  // namespace
+
+const Fact& Subject::get(const Attribute& attribute) {
+    if (!is_derived(attribute)) return facts_.get(attribute);
+    derived_.clear();
+    if (attribute.kind == AttributeKind::server) {
+        derived_.add(server_name_);
+    } else {
+        capture_parameter(attribute);
+    }
+    return derived_;
+}
+
+std::string_view Subject::shown(const Attribute& attribute) {
+    if (!is_derived(attribute)) return facts_.shown(attribute);
+    if (get(attribute).absent()) return {};
+    if (facts_.is_recorded() && Fingerprint::parse(derived_.first())) return derived_.first();
+    append_shown(derived_.shown, derived_.first(), attribute.secret);
+    return derived_.shown;
+}
+
+void Subject::capture_parameter(const Attribute& attribute) {
+    std::string& value = derived_.draft();
+    for (const PathPattern& pattern : parameter_paths_) {
+        if (value.empty()) value = pattern.normalised.capture(normalised_path(), attribute.name);
+    }
+    for (const PathPattern& pattern : parameter_paths_) {
+        if (!value.empty()) break;
+        append_decoded(value, pattern.as_sent.capture(facts_.head().path(), attribute.name), Plus::literal);
+        attribute.fold_case(value);
+    }
+    derived_.commit();
+}
+
+bool Subject::meets(const Selector& selector, Spellings spellings) {
+    return std::any_of(selector.begin(), selector.end(),
+                       [&](const Clause& clause) { return first_unmet(clause, spellings) == nullptr; });
+}
+
+const Condition* Subject::first_unmet(const Clause& clause, Spellings spellings) {
+    for (const Condition& condition : clause) {
+        if (!holds(condition, spellings)) return &condition;
+    }
+    return nullptr;
+}
+
+bool Subject::holds(const Condition& condition, Spellings spellings) {
+    const Attribute& attribute = condition.attribute;
+    if (attribute.kind == AttributeKind::path) return path_holds(condition, spellings);
+    if (attribute.kind == AttributeKind::ip) {
+        IpAddress::Text space;
+        return condition.networks.contains(facts_.address()) ||
+               (!condition.values.empty() && condition.values.contains(facts_.address().format(space)));
+    }
+    const Fact& fact = get(attribute);
+    if (attribute.kind == AttributeKind::user) {
+        if (fact.conflicting) ambiguous_ = &attribute;
+        return !fact.absent() &&
+               (condition.values.contains(fact.first()) || condition.values.contains_fingerprint(shown(attribute)));
+    }
+    const auto values = fact.values();
+    const auto listed = [&](const std::string& value) { return value_holds(condition, value); };
+    if (spellings == Spellings::any || !fact.conflicting) return std::any_of(values.begin(), values.end(), listed);
+    return !fact.aliases && std::all_of(values.begin(), values.end(), listed);
+}
+
+bool Subject::value_holds(const Condition& condition, std::string_view value) const {
+    if (condition.values.contains(value)) return true;
+    if (!condition.attribute.secret) return false;
+    if (facts_.is_recorded() && condition.values.contains_fingerprint(value)) return true;
+    return condition.values.contains_fingerprint(Fingerprint::of(value));
+}
+
+bool Subject::path_holds(const Condition& condition, Spellings spellings) {
+    const auto any_matches = [&condition](PathShape PathPattern::*shape, std::string_view path) {
+        return std::any_of(condition.paths.begin(), condition.paths.end(),
+                           [&](const PathPattern& pattern) { return (pattern.*shape).matches(path); });
+    };
+    const bool as_sent = any_matches(&PathPattern::as_sent, facts_.head().path());
+    if (as_sent == (spellings == Spellings::any)) return as_sent;
+    return any_matches(&PathPattern::normalised, normalised_path());
+}
+
+}  // namespace headgate

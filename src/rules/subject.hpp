@@ -1,0 +1,57 @@
+#pragma once
+
+#include <span>
+#include <utility>
+
+#include "identity/request_facts.hpp"
+#include "rules/selector.hpp"
+
+namespace headgate {
+
+// A request can spell one thing in several ways: its path as sent and normalised, a header given twice. So that no
+// spelling escapes a limit, one is enough for `match`, and `except` needs them all.
+enum class Spellings { any, all };
+
+// The request being judged: its facts, with the two attributes that the rules give it, and how it meets conditions.
+class Subject {
+public:
+    explicit Subject(const Clients& clients) : facts_{clients} {}
+
+    void begin(const RequestFacts::Request& request) {
+        facts_.begin(request);
+        server_name_ = {};
+        parameter_paths_ = {};
+        ambiguous_ = nullptr;
+    }
+    void set_server(std::string_view name) { server_name_ = name; }
+    // The patterns from which `param:` is taken from now on.
+    void set_parameter_paths(std::span<const PathPattern> paths) { parameter_paths_ = paths; }
+
+    [[nodiscard]] RequestFacts& facts() { return facts_; }
+    // Valid until the next call.
+    const Fact& get(const Attribute& attribute);
+    // As RequestFacts::shown. Valid until the next call.
+    std::string_view shown(const Attribute& attribute);
+
+    bool meets(const Selector& selector, Spellings spellings);
+    // The first condition that does not hold, or null.
+    const Condition* first_unmet(const Clause& clause, Spellings spellings);
+    // Not null if, since the last call, a condition asked who the user is and the request names two.
+    const Attribute* take_ambiguous() { return std::exchange(ambiguous_, nullptr); }
+
+private:
+    bool holds(const Condition& condition, Spellings spellings);
+    bool path_holds(const Condition& condition, Spellings spellings);
+    bool value_holds(const Condition& condition, std::string_view value) const;
+    void capture_parameter(const Attribute& attribute);
+    std::string_view normalised_path() { return facts_.get(facts_.clients().attributes[AttributeKind::path]).first(); }
+
+    RequestFacts facts_;
+    std::string_view server_name_;
+    std::span<const PathPattern> parameter_paths_;
+    const Attribute* ambiguous_ = nullptr;
+    // The last `server` or `param:` that was asked for.
+    Fact derived_;
+};
+
+}  // namespace headgate
