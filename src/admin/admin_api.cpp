@@ -6,9 +6,11 @@
 
 #include "admin/access.hpp"
 #include "admin/dashboard.hpp"
+#include "admin/key_route.hpp"
 #include "admin/query.hpp"
 #include "admin/reports.hpp"
 #include "base/text.hpp"
+#include "identity/url_text.hpp"
 
 namespace headgate {
 
@@ -112,8 +114,9 @@ void AdminApi::route(const RequestHead& head, const AdminCallback& done) {
 }
 
 void AdminApi::route_limit(const RequestHead& head, std::string_view rest, const AdminCallback& done) {
-    const std::string name = decode_path_segment(take_until(rest, '/'));
-    if (rest != "top") return done(no_such_route());
+    std::string name;
+    append_decoded(name, take_until(rest, '/'), Plus::literal);
+    if (rest != "top" && rest != "key") return done(no_such_route());
 
     const std::shared_ptr<const Config> config = gateway_.config();
     const LimitSpecs& limits = *config->limits;
@@ -123,7 +126,11 @@ void AdminApi::route_limit(const RequestHead& head, std::string_view rest, const
         return done(problem_reply(404, fmt::format("no limit is named '{}'; GET /v1/limits lists them", name)));
     }
     const auto limit = static_cast<LimitIndex>(found - limits.begin());
-    if (method_is(head, read_methods, done)) done(top_report(metrics_, limit, control_.now().steady));
+    if (rest == "top") {
+        if (method_is(head, read_methods, done)) done(top_report(metrics_, limit, control_.now().steady));
+    } else if (method_is(head, "GET, HEAD, PUT, DELETE", done)) {
+        handle_key_route(head, limit, gateway_, control_, done);
+    }
 }
 
 void AdminApi::list_bans(const RequestHead& head, const AdminCallback& done) {

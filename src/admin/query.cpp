@@ -3,29 +3,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "identity/url_text.hpp"
 
 namespace headgate {
-
-namespace {
-
-std::string decode_query_part(std::string_view part) {
-    std::string spaced{part};
-    std::replace(spaced.begin(), spaced.end(), '+', ' ');
-    return decode_path_segment(spaced);
-}
-
-}  // namespace
-
-std::string decode_path_segment(std::string_view segment) {
-    std::string text;
-    while (!segment.empty()) {
-        const bool may_be_escape = segment.front() == '%' && segment.size() >= 3;
-        const auto byte = may_be_escape ? parse_integer<unsigned char>(segment.substr(1, 2), 16) : std::nullopt;
-        text += byte ? static_cast<char>(*byte) : segment.front();
-        segment.remove_prefix(byte ? 3 : 1);
-    }
-    return text;
-}
 
 QueryParameters parse_query(std::string_view query) {
     QueryParameters parameters;
@@ -33,7 +13,9 @@ QueryParameters parse_query(std::string_view query) {
         std::string_view value = take_until(query, '&');
         if (value.empty()) continue;
         const std::string_view name = take_until(value, '=');
-        parameters.emplace_back(decode_query_part(name), decode_query_part(value));
+        auto& parameter = parameters.emplace_back();
+        append_decoded(parameter.first, name, Plus::space);
+        append_decoded(parameter.second, value, Plus::space);
     }
     return parameters;
 }

@@ -10,8 +10,6 @@ namespace headgate {
 
 using QueryParameters = std::vector<std::pair<std::string, std::string>>;
 
-// A `%` that starts no escape stays as it is.
-[[nodiscard]] std::string decode_path_segment(std::string_view segment);
 [[nodiscard]] QueryParameters parse_query(std::string_view query);
 // Takes the parameter of that name out of the list.
 [[nodiscard]] std::optional<std::string> take_parameter(QueryParameters& parameters, std::string_view name);

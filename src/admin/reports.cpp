@@ -8,6 +8,7 @@
 
 #include "metrics/exposition.hpp"
 #include "metrics/process.hpp"
+#include "rules/rules.hpp"
 
 namespace headgate {
 
@@ -81,6 +82,12 @@ Json describe_latency(const DurationHistogram& latency) {
     return {{"bounds", bounds}, {"counts", latency.buckets()}};
 }
 
+Json describe_per(const LimitRule& rule) {
+    Json names = Json::array();
+    for (const Attribute& attribute : rule.per) names.push_back(attribute.spelling);
+    return names;
+}
+
 Json describe_keys(const std::vector<KeyCount>& keys) {
     Json list = Json::array();
     for (const KeyCount& item : keys) list.push_back({{"key", item.key}, {"count", item.count}});
@@ -137,6 +144,8 @@ AdminReply limits_report(Operated& gateway, const Metrics& metrics) {
         const Decisions& decisions = totals.limits.at(i);
         Json limit{{"name", spec.name},
                    {"description", config->sentences.at(i)},
+                   {"per", describe_per(config->rules->limits[i])},
+                   {"by_plan", !config->rules->limits[i].quotas.by_plan.empty()},
                    {"algorithm", algorithm_label(spec.algorithm)},
                    {"mode", spec.dry_run ? "dry_run" : "enforce"},
                    {"allowed", decisions.allowed},

@@ -24,6 +24,7 @@
  * @property {string} name
  * @property {string} description
  * @property {string[]} per
+ * @property {boolean} by_plan
  * @property {string} mode
  * @property {number} allowed
  * @property {number} limited

@@ -13,17 +13,16 @@ import {byId, exact, inputById, make, setText, showList, span} from './page.js';
 const mostKeys = 8;
 const mostBans = 50;
 
-/** @param {string} key */
-function nameOf(key) {
-  return key || 'everyone';
+/** @param {Limit} limit */
+function parametersOf({per, by_plan: byPlan}) {
+  return byPlan && !per.includes('plan') ? [...per, 'plan'] : per;
 }
 
 /** @param {Reading} reading */
 function describe(reading) {
-  const name = nameOf(reading.key);
-  if (reading.banned_for) return `${name} is banned for ${span(reading.banned_for)}.`;
+  if (reading.banned_for) return `${reading.key} is banned for ${span(reading.banned_for)}.`;
   const reset = reading.reset > 0 ? `; more comes free in ${span(reading.reset)}` : '';
-  return `${name} has ${exact(reading.remaining)} of ${exact(reading.limit)} left${reset}.`;
+  return `${reading.key} has ${exact(reading.remaining)} of ${exact(reading.limit)} left${reset}.`;
 }
 
 export class Clients {
@@ -37,7 +36,9 @@ export class Clients {
     this.picked = null;
     this.choice = inputById('limit');
     this.choice.addEventListener('change', () => this.select(this.choice.value));
-    byId('key-fields').addEventListener('input', () => this.pick(null));
+    byId('key-fields').addEventListener('input', ({target}) => {
+      if (this.keyFields().some((field) => field === target)) this.pick(null);
+    });
     byId('key-form').addEventListener('submit', (event) => {
       event.preventDefault();
       this.act(document.activeElement === byId('ban-length') ? 'PUT' : 'GET');
@@ -60,15 +61,19 @@ export class Clients {
   /** @param {string} name */
   select(name) {
     this.choice.value = name;
-    this.pick(null);
     this.showFields();
+    this.pick(null);
     setText(byId('key-result'), '');
     this.refreshTop().catch(() => {});
   }
 
+  chosenLimit() {
+    return this.limits.find(({name}) => name === this.choice.value);
+  }
+
   showFields() {
-    const limit = this.limits.find(({name}) => name === this.choice.value);
-    showList(byId('key-fields'), limit ? limit.per : [], (attribute) => attribute, (attribute) => {
+    const limit = this.chosenLimit();
+    showList(byId('key-fields'), limit ? parametersOf(limit) : [], (attribute) => attribute, (attribute) => {
       const input = Object.assign(document.createElement('input'), {name: attribute, autocomplete: 'off'});
       input.setAttribute('autocapitalize', 'off');
       input.spellcheck = false;
@@ -80,10 +85,16 @@ export class Clients {
     return Array.from(byId('key-fields').querySelectorAll('input'));
   }
 
+  // A plan only picks the quota, unless the limit is kept per plan.
+  keyFields() {
+    const limit = this.chosenLimit();
+    return this.fields().filter(({name}) => limit && limit.per.includes(name));
+  }
+
   /** @param {string | null} key */
   pick(key) {
     this.picked = key;
-    for (const field of this.fields()) {
+    for (const field of this.keyFields()) {
       field.placeholder = key || '';
       if (key !== null) field.value = '';
     }
@@ -92,7 +103,8 @@ export class Clients {
   /** @param {'GET' | 'DELETE' | 'PUT'} method */
   async act(method) {
     const typed = this.fields().filter(({value}) => value.trim() !== '').map(({name, value}) => [name, value.trim()]);
-    const query = new URLSearchParams(this.picked === null ? typed : [['key', this.picked]]);
+    const query = new URLSearchParams(typed);
+    if (this.picked !== null) query.set('key', this.picked);
     if (method === 'PUT') query.set('ban', inputById('ban-length').value.trim());
     const result = byId('key-result');
     try {
@@ -118,7 +130,7 @@ export class Clients {
   /** @param {HTMLElement} list @param {KeyCount[]} counts */
   showRanking(list, counts) {
     showList(list, counts.slice(0, mostKeys), ({key}) => key, ({key}) => {
-      const button = make('button', '', make('span', 'client', nameOf(key)), make('span', 'count'));
+      const button = make('button', '', make('span', 'client', key), make('span', 'count'));
       button.addEventListener('click', () => {
         this.pick(key);
         this.act('GET');
@@ -147,13 +159,13 @@ export class Clients {
     byId('ban-table').hidden = bans.length === 0;
     showList(byId('bans'), bans, ({limit, key}) => JSON.stringify([limit, key]), ({limit, key}) => {
       const lift = make('button', 'link', 'Lift');
-      lift.setAttribute('aria-label', `Lift the ban on ${nameOf(key)} and reset its counter`);
+      lift.setAttribute('aria-label', `Lift the ban on ${key} and reset its counter`);
       lift.addEventListener('click', () => {
         this.select(limit);
         this.pick(key);
         this.act('DELETE');
       });
-      const cells = [make('td', 'client', nameOf(key)), make('td', '', limit), make('td', ''), make('td', '', lift)];
+      const cells = [make('td', 'client', key), make('td', '', limit), make('td', ''), make('td', '', lift)];
       return make('tr', '', ...cells);
     }, (row, ban) => setText(row.children[2], span(ban.banned_for)));
   }

@@ -1,0 +1,1 @@
+headgate_test(admin headgate_admin headgate_queue)
