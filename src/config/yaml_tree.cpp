@@ -25,6 +25,8 @@ TextPosition position_of(const YAML::Mark& mark) {
 class TreeBuilder final : public YAML::EventHandler {
 public:
     YamlDocument document;
+    // It parsed, but as something that its author cannot have meant.
+    bool is_garbled = false;
 
     void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
     void OnDocumentEnd() override {}
@@ -106,6 +108,7 @@ private:
             const YamlNode::Pointer& value = items[i + 1];
             if (key.kind != YamlNode::Kind::scalar) {
                 complain(key, "this is no name for a key; put this in quotes if it is meant as text");
+                is_garbled = true;
             } else if (const auto [first, is_new] = line_of_key.emplace(key.text, key.position.line); !is_new) {
                 complain(key, "this key is repeated from line " + std::to_string(first->second) + "; keep one of them");
             } else if (key.text != "<<") {
@@ -181,6 +184,7 @@ YamlDocument parse_yaml(const std::string& text) {
                 {second.document.root->position,
                  "a second document begins here; remove the `---`, or mend the indentation"});
         }
+        if (first.is_garbled) first.document.root = nullptr;
         return std::move(first.document);
     } catch (const YAML::Exception& problem) {
         const TextPosition where = position_of(problem.mark);

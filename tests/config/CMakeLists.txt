@@ -1,0 +1,1 @@
+headgate_test(config headgate_config token_issuer)

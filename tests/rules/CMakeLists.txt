@@ -1,0 +1,1 @@
+headgate_test(rules headgate_config headgate_store token_issuer)
