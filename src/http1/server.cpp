@@ -32,6 +32,8 @@ public:
         if (!session_) connection_.set_idle_timeout();
     }
 
+    [[nodiscard]] bool awaits_client() const override { return session_ && session_->awaits_client(); }
+
 private:
     ClientConnection& connection_;
     Service& service_;

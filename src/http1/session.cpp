@@ -136,7 +136,9 @@ BodyPiece Http1Session::read_body() {
         send_interim({.status = 100, .reason = "Continue"});
         if (wire_.flush() == Io::failed) connection_->close();
     }
-    return wire_.read_body();
+    const BodyPiece piece = wire_.read_body();
+    current_.awaits_body = piece.next == BodyPiece::Next::wait && !current_.reply_begun;
+    return piece;
 }
 
 void Http1Session::write_head(const ReplyHead& head) {
@@ -153,6 +155,7 @@ void Http1Session::send_interim(const ReplyHead& head) {
 
 void Http1Session::begin_reply(const ReplyHead& head, Framing body) {
     current_.reply_begun = true;
+    current_.awaits_body = false;
     current_.is_tunnel = head.status == 101;
     if (body.kind == Framing::Kind::chunked || body.kind == Framing::Kind::until_close) {
         current_.reply_ends_by_close = current_.is_tunnel || speaks_1_0();

@@ -23,6 +23,7 @@ public:
 
     void on_ready();
     void on_deadline();
+    [[nodiscard]] bool awaits_client() const { return current_.awaits_body || !connection_->socket().may_write(); }
 
 private:
     enum class Stage { awaiting_head, serving, wrapping_up, lingering };
@@ -72,6 +73,7 @@ private:
     struct Progress {
         bool keep_alive = false;
         bool owes_continue = false;
+        bool awaits_body = false;
         bool reply_begun = false;
         bool reply_ends_by_close = false;
         bool is_tunnel = false;

@@ -1,5 +1,6 @@
 #include "http2/connection.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "net/connection_set.hpp"
@@ -189,6 +190,10 @@ void Http2Connection::on_deadline() {
 
 void Http2Connection::on_drain() {
     say_goodbye(NGHTTP2_NO_ERROR);
+}
+
+bool Http2Connection::awaits_client() const {
+    return std::all_of(streams_.begin(), streams_.end(), [](const auto& stream) { return stream->awaits_client(); });
 }
 
 void Http2Connection::say_goodbye(std::uint32_t error) {

@@ -24,6 +24,7 @@ public:
     void on_ready() override;
     void on_deadline() override;
     void on_drain() override;
+    [[nodiscard]] bool awaits_client() const override;
 
     [[nodiscard]] ClientConnection& client() { return client_; }
     [[nodiscard]] Service& service() { return service_; }

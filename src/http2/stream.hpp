@@ -31,6 +31,9 @@ public:
     // Tells the handler, if there is one, that its client is gone.
     void release();
     [[nodiscard]] bool has_replied() const { return state_.reply_ended; }
+    [[nodiscard]] bool awaits_client() const {
+        return state_.supplied < unsent_.size() || (!state_.request_ended && received_.empty() && !state_.reply_begun) || state_.finished;
+    }
 
     // The connection's own.
     std::size_t position = 0;

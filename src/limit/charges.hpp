@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "limit/spec.hpp"
@@ -39,6 +40,14 @@ public:
         return charge;
     }
     void drop_last() { --size_; }
+    template <class Predicate>
+    void erase_if(Predicate is_unwanted) {
+        std::size_t kept = 0;
+        for (std::size_t i = 0; i < size_; ++i) {
+            if (!is_unwanted(slots_[i])) std::swap(slots_[kept++], slots_[i]);
+        }
+        size_ = kept;
+    }
     void clear() { size_ = 0; }
 
     [[nodiscard]] bool empty() const { return size_ == 0; }

@@ -20,6 +20,11 @@ ClientConnection::~ClientConnection() {
     protocol_.reset();
 }
 
+void ClientConnection::on_ready() {
+    if (busy_) idle_since_ = set_.loop().recent();
+    protocol_->on_ready();
+}
+
 void ClientConnection::speak(std::unique_ptr<Protocol> protocol) {
     if (protocol_) {
         set_.loop().retire(std::move(protocol_));

@@ -18,6 +18,8 @@ public:
     virtual void on_deadline() = 0;
     // The gateway is stopping: finish what has begun, then close.
     virtual void on_drain() = 0;
+    // Whether the request under way cannot go on until the client sends or reads.
+    [[nodiscard]] virtual bool awaits_client() const { return false; }
 };
 
 // One accepted connection. It belongs to its set until it is closed.
@@ -51,13 +53,14 @@ public:
 private:
     friend class ConnectionSet;
 
-    void on_ready() override { protocol_->on_ready(); }
+    void on_ready() override;
     void on_deadline() override { protocol_->on_deadline(); }
 
     ConnectionSet& set_;
     Socket socket_;
     Deadline deadline_;
     IpAddress peer_;
+    // When its last request ended, or, during one, when the client was last heard of.
     SteadyTime idle_since_;
     std::unique_ptr<Protocol> protocol_;
     bool trusted_;

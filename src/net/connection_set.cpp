@@ -1,6 +1,12 @@
 #include "net/connection_set.hpp"
 
 namespace headgate {
+namespace {
+
+constexpr Duration stalling_silence = std::chrono::seconds{1};
+constexpr int stallers_searched = 64;
+
+}  // namespace
 
 ConnectionSet::ConnectionSet(EventLoop& loop, Census& census) : loop_{loop}, census_{census} {
     census.enrol(*this);
@@ -34,8 +40,7 @@ bool ConnectionSet::count_by_address(ClientConnection& connection) {
 
 bool ConnectionSet::make_room() {
     ConnectionSet* owner = census_.longest_idle();
-    if (owner == nullptr) return false;
-    if (owner == this) return displace_one();
+    if (owner == nullptr || owner == this) return displace_one();
     // By the time it looks, its connections may all have a request; then the search starts again from there.
     owner->loop_.post([owner] {
         if (owner->census_.open() > owner->max_.connections.value_or(no_maximum)) owner->make_room();
@@ -44,10 +49,22 @@ bool ConnectionSet::make_room() {
 }
 
 bool ConnectionSet::displace_one() {
-    if (idle_.empty()) return false;
+    ClientConnection* victim = idle_.empty() ? find_staller() : &idle_.front();
+    if (victim == nullptr) return false;
     ++census_.displaced;
-    idle_.front().close();
+    if (victim->busy_) victim->socket().reset();
+    victim->close();
     return true;
+}
+
+// Looks at a few, and moves them to the back so that the next search goes on from there.
+ClientConnection* ConnectionSet::find_staller() {
+    for (int looked = 0; looked < stallers_searched && !busy_.empty(); ++looked) {
+        ClientConnection& candidate = busy_.front();
+        if (candidate.idle_since_ + stalling_silence <= loop_.recent() && candidate.protocol_->awaits_client()) return &candidate;
+        busy_.shift_forward();
+    }
+    return nullptr;
 }
 
 void ConnectionSet::drain(std::function<void()> done) {

@@ -22,7 +22,8 @@ public:
 
     // Null when a maximum turns it away. The caller gives it a protocol at once; its header timeout is running.
     [[nodiscard]] ClientConnection* admit(Descriptor descriptor, const IpAddress& peer, bool trusted);
-    // Closes this set's connection that has been longest without a request. False when all have one.
+    // Closes this set's connection that has been longest without a request; when all have one, one whose client is
+    // stalling. False when there is none.
     bool displace_one();
 
     // Lets the requests under way finish, and calls `done` when no connection is left.
@@ -41,6 +42,7 @@ private:
     using List = boost::intrusive::list<ClientConnection, boost::intrusive::constant_time_size<false>>;
 
     bool make_room();
+    ClientConnection* find_staller();
     bool count_by_address(ClientConnection& connection);
     void link(ClientConnection& connection, bool busy);
     void unlink(ClientConnection& connection);

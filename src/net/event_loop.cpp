@@ -49,7 +49,7 @@ EventLoop::EventLoop() : EventLoop{real_clock} {}
 
 EventLoop::EventLoop(const Clock& clock)
     : clock_{clock},
-      recent_{clock.now().steady},
+      recent_{clock.now()},
       poller_{[this] { request_turn(); }},
       deadlines_{[this] { await_deadline(); }},
       engine_{std::make_unique<Engine>(poller_.descriptor())} {
@@ -74,9 +74,8 @@ asio::io_context& EventLoop::io() {
 }
 
 Instant EventLoop::tick() {
-    const Instant reading = clock_.now();
-    recent_ = reading.steady;
-    return reading;
+    recent_ = clock_.now();
+    return recent_;
 }
 
 void EventLoop::post(Task task) {

@@ -40,7 +40,8 @@ public:
     // Reads the clock, and keeps the reading for `recent`.
     Instant tick();
     // A reading from this turn of the loop: good enough for a timeout.
-    [[nodiscard]] SteadyTime recent() const { return recent_; }
+    [[nodiscard]] SteadyTime recent() const { return recent_.steady; }
+    [[nodiscard]] Instant recent_instant() const { return recent_; }
 
     void retire(std::unique_ptr<Retirable> object);
     // Destroys what was retired, now. For an owner that is about to go itself.
@@ -60,7 +61,7 @@ private:
     void end_turn();
 
     const Clock& clock_;
-    SteadyTime recent_;
+    Instant recent_;
     BufferPool buffers_;
     Poller poller_;
     Deadlines deadlines_;

@@ -1,0 +1,16 @@
+#include <fmt/format.h>
+
+#include "app/commands.hpp"
+
+namespace headgate {
+
+int check_command(const std::filesystem::path& file) {
+    const LoadResult result = load_config(file);
+    if (!report_errors(result)) return exit_bad_input;
+    for (const std::string& sentence : result.config->sentences) fmt::print("{}\n", sentence);
+    if (result.config->sentences.empty()) fmt::print("There are no limits: every request passes.\n");
+    for (const std::string& warning : result.config->warnings) fmt::print("warning: {}\n", warning);
+    return exit_done;
+}
+
+}  // namespace headgate

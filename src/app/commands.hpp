@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+// Each command returns the exit status. A failure at run time is thrown as std::runtime_error.
+namespace headgate {
+
+inline constexpr int exit_done = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_bad_input = 2;
+
+// `run` without a file.
+struct QuickRules {
+    std::string upstream;
+    std::string limit;
+    std::string listen = "127.0.0.1:8080";
+    std::vector<std::string> trusted_proxies;
+};
+
+int run_command(const std::filesystem::path& file);
+int run_command(const QuickRules& rules);
+int demo_command(const std::optional<std::string>& listen);
+int check_command(const std::filesystem::path& file);
+
+class Gateway;
+
+// Serves what `load` gives until a signal says to stop. `on_listening` may be empty.
+int serve_rules(const std::function<LoadResult(const LoadOptions&)>& load,
+                const std::function<void(const Gateway&)>& on_listening);
+
+// Rules that flags were turned into: their errors name no file or line, since the user has seen neither.
+[[nodiscard]] LoadResult parse_rules_from_flags(const std::string& yaml, const LoadOptions& options);
+// Prints the errors to standard error, and returns whether there were none.
+[[nodiscard]] bool report_errors(const LoadResult& result);
+
+}  // namespace headgate

@@ -1,0 +1,90 @@
+#include <fmt/format.h>
+
+#include "app/commands.hpp"
+#include "app/gateway.hpp"
+#include "app/signals.hpp"
+#include "base/text.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::string_view demo_rules =
+#include "demo_rules.yaml.inc"
+    ;
+
+// Stands in for the user's own API, on a thread of its own.
+class SampleApi {
+public:
+    SampleApi()
+        : server_{loop_, {"127.0.0.1", 0}, no_maximum,
+                  [this](const RequestHead& head, AdminCallback done) { answer(head, std::move(done)); }},
+          thread_{[this] { loop_.run(); }} {}
+    ~SampleApi() {
+        loop_.stop();
+        thread_.join();
+    }
+
+    [[nodiscard]] const Endpoint& endpoint() const { return server_.endpoint(); }
+
+private:
+    void answer(const RequestHead& head, AdminCallback done) {
+        AdminReply reply{.status = 200, .content_type = "application/json", .body = R"({"api": "sample", "method": )"};
+        append_json_string(reply.body, head.method);
+        append_json_string(reply.body += R"(, "path": )", head.path());
+        reply.body += "}\n";
+        if (head.path() != "/slow") return done(reply);
+        loop_.post_after(std::chrono::seconds{1}, [reply, later = std::move(done)] { later(reply); });
+    }
+
+    EventLoop loop_;
+    SimpleServer server_;
+    std::thread thread_;
+};
+
+// The usual port if it is free, so that the address can be bookmarked.
+std::uint16_t dashboard_port() {
+    try {
+        return listen_on({"127.0.0.1", 8081}, 1).endpoint.port;
+    } catch (const std::runtime_error&) {
+        return 0;
+    }
+}
+
+void print_things_to_try(const Gateway& gateway, const std::vector<std::string>& sentences) {
+    Endpoint endpoint = gateway.endpoints().front();
+    if (endpoint.address == IpAddress{} || endpoint.address == IpAddress::from_v4({0, 0, 0, 0})) {
+        endpoint.address = IpAddress::from_v4({127, 0, 0, 1});
+    }
+    fmt::print("headgate is at http://{}, before a sample API, with these limits:\n\n", endpoint.to_string());
+    for (const std::string& sentence : sentences) fmt::print("  {}\n", sentence);
+    fmt::print(R"(
+Try:
+
+  curl -i -H 'X-API-Key: ada' http://{0}/items
+  curl -i -H 'X-API-Key: ada' -X POST http://{0}/pay    # the fourth gets 429
+  curl -i -H 'X-Location: paris' http://{0}/campaign    # the sixth does, but never from berlin
+  wrk -t1 -c16 -d10s -H 'X-API-Key: bot' http://{0}/items
+
+Dashboard: http://{1}/
+Ctrl-C stops it.
+)",
+               endpoint.to_string(), gateway.admin_endpoint()->to_string());
+    std::fflush(stdout);
+}
+
+}  // namespace
+
+int demo_command(const std::optional<std::string>& listen) {
+    hold_signals();
+    const SampleApi api;
+    std::string yaml = fmt::format("{}upstream: http://{}\nadmin: 127.0.0.1:{}\nlisten: ", demo_rules,
+                                   api.endpoint().to_string(), listen ? 0 : dashboard_port());
+    append_json_string(yaml, listen.value_or("127.0.0.1:8080"));
+    // The rules' warnings and a line for each refusal would bury the lines to try.
+    yaml += "\nlog: {level: error}\n";
+    return serve_rules(
+        [&yaml](const LoadOptions& options) { return parse_rules_from_flags(yaml, options); },
+        [&yaml](const Gateway& gateway) { print_things_to_try(gateway, parse_rules_from_flags(yaml, {}).config->sentences); });
+}
+
+}  // namespace headgate

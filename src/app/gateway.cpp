@@ -1,0 +1,196 @@
+#include "app/gateway.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "app/machine.hpp"
+#include "app/open_counters.hpp"
+#include "app/restart_settings.hpp"
+#include "queue/slot_queues.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr Duration maintenance_interval = std::chrono::milliseconds{100};
+constexpr std::uint64_t max_admin_connections = 128;
+
+std::string describe_listener(const ListenSettings& settings, const Endpoint& endpoint) {
+    return fmt::format("listening on {}://{}{}{}", settings.certificates.empty() ? "http" : "https", endpoint.to_string(),
+                       settings.proxy_protocol ? " with the PROXY protocol" : "",
+                       settings.mode == ListenMode::decide ? ", to decide only" : "");
+}
+
+}  // namespace
+
+Gateway::Gateway(Surroundings surroundings, const LoadResult& first)
+    : control_{surroundings.clock},
+      console_{surroundings.console},
+      access_log_{[this](std::string_view cause) { console_.warn(fmt::format("cannot write the access log: {}", cause)); }},
+      logs_{console_, access_log_},
+      descriptor_limit_{raise_descriptor_limit()},
+      directory_{control_, surroundings.resolver, console_},
+      reloader_{control_, console_, surroundings.rules, surroundings.resolver, first,
+                [this](const LoadedRules& rules, auto& warnings, auto then) { apply(rules, warnings, std::move(then)); }} {
+    const Settings& settings = first.config->settings;
+    console_.set_level(settings.log.level);
+    std::vector<EventLoop*> worker_loops;
+    for (unsigned count = settings.workers.value_or(usable_cpus()); count > 0; --count) {
+        worker_loops.push_back(loops_.emplace_back(std::make_unique<EventLoop>(surroundings.clock)).get());
+    }
+    hire_workers(settings);
+    if (settings.admin) open_admin(*settings.admin);
+    counters_ = with_slot_queues(open_counters(settings.store, control_, worker_loops, console_));
+
+    std::vector<std::string> warnings = first.config->warnings;
+    first_orders_ = put_in_force({first.config, resolve_upstreams(settings.servers, surroundings.resolver)}, warnings);
+    for (const std::string& warning : warnings) console_.warn(warning);
+}
+
+// One worker may post to another, so all stop before any is destroyed.
+Gateway::~Gateway() {
+    for (const std::unique_ptr<Worker>& worker : workers_) worker->stop();
+}
+
+void Gateway::hire_workers(const Settings& settings) {
+    std::vector<std::vector<Descriptor>> sockets(loops_.size());
+    for (const ListenSettings& listener : settings.listeners) {
+        ListeningSockets listening = listen_on(listener.address, loops_.size());
+        endpoints_.push_back(listening.endpoint);
+        for (std::size_t i = 0; i < loops_.size(); ++i) sockets[i].push_back(std::move(listening.sockets[i]));
+    }
+    for (std::size_t i = 0; i < loops_.size(); ++i) {
+        workers_.push_back(std::make_unique<Worker>(*loops_[i], census_, logs_, std::move(sockets[i])));
+    }
+}
+
+void Gateway::open_admin(const AdminSettings& settings) {
+    metrics_ = std::make_unique<Metrics>();
+    Operated& operated = *this;
+    admin_api_.emplace(operated, *metrics_, control_);
+    admin_server_.emplace(control_, settings.address, max_admin_connections,
+                          [this](const RequestHead& head, AdminCallback done) { admin_api_->handle(head, std::move(done)); });
+}
+
+std::optional<Endpoint> Gateway::admin_endpoint() const {
+    return admin_server_ ? std::optional{admin_server_->endpoint()} : std::nullopt;
+}
+
+void Gateway::run() {
+    for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->start(std::move(first_orders_[i]));
+    if (admin_server_) console_.info(fmt::format("admin at http://{}", admin_server_->endpoint().to_string()));
+    for (std::size_t i = 0; i < endpoints_.size(); ++i) {
+        console_.info(describe_listener(config_->settings.listeners[i], endpoints_[i]));
+    }
+    maintain();
+    control_.run();
+}
+
+void Gateway::maintain() {
+    if (phase_ == Phase::saving) return;
+    counters_->maintain(control_.tick());
+    if (config_->settings.watch && phase_ == Phase::serving) reloader_.reload_if_files_changed();
+    control_.post_after(maintenance_interval, [this] { maintain(); });
+}
+
+void Gateway::open_access_log(const LogSettings& settings) {
+    if (settings.access == AccessLogTarget::standard_output) access_log_.write_to(STDOUT_FILENO);
+    if (settings.access == AccessLogTarget::file) access_log_.write_to(settings.access_file);
+}
+
+void Gateway::reopen_logs_and_reload() {
+    // Apart from the reload, so that logs rotate even while the rules file is broken.
+    try {
+        open_access_log(config_->settings.log);
+    } catch (const std::runtime_error& failure) {
+        console_.error(failure.what());
+    }
+    reloader_.reload({});
+}
+
+std::vector<WorkerOrders> Gateway::put_in_force(const LoadedRules& rules, std::vector<std::string>& warnings) {
+    const auto config = std::make_shared<Config>(*rules.config);
+    const Settings& settings = config->settings;
+    const auto add_warnings = [&warnings](const std::vector<std::string>& more) {
+        warnings.insert(warnings.end(), more.begin(), more.end());
+    };
+    if (config_) add_warnings(keep_restart_settings(config_->settings, config->settings));
+
+    // What can fail comes before anything that requests would notice.
+    WorkerOrders common{.max = settings.max};
+    for (const ListenSettings& listener : settings.listeners) {
+        common.tls.push_back(listener.certificates.empty() ? nullptr : std::make_shared<ServerTls>(listener.certificates));
+    }
+    open_access_log(settings.log);
+    const auto rosters = directory_.configure(settings.servers, rules.upstream_names);
+
+    config_ = config;
+    console_.set_level(settings.log.level);
+    add_warnings(counters_->configure(config->limits, control_.tick()));
+    if (metrics_) metrics_->configure(config->limits, settings);
+    if (!common.max.connections) common.max.connections = connections_allowed_by(descriptor_limit_, loops_.size());
+
+    std::vector<WorkerOrders> orders;
+    for (const std::unique_ptr<EventLoop>& loop : loops_) {
+        Generation& generation = *(orders.emplace_back(common).generation = std::make_shared<Generation>(config));
+        generation.store = counters_->open(*loop);
+        if (metrics_) generation.recorder = metrics_->open();
+        for (std::size_t i = 0; i < rosters.size(); ++i) generation.balancers.emplace_back(settings.servers[i].balance, rosters[i]);
+    }
+    return orders;
+}
+
+void Gateway::apply(const LoadedRules& rules, std::vector<std::string>& warnings, Executor::Task then) {
+    if (phase_ >= Phase::draining) throw std::runtime_error{"the gateway is stopping"};
+    std::vector<WorkerOrders> orders = put_in_force(rules, warnings);
+    const Executor::Task adopted = after_all_workers(std::move(then));
+    for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->adopt(std::move(orders[i]), adopted);
+}
+
+Executor::Task Gateway::after_all_workers(Executor::Task then) {
+    return [this, left = std::make_shared<std::atomic<std::size_t>>(workers_.size()), last = std::move(then)] {
+        if (--*left == 0) control_.post(last);
+    };
+}
+
+void Gateway::stop() {
+    if (phase_ != Phase::serving) {
+        begin_drain();
+        return cut_connections();
+    }
+    phase_ = Phase::lame_duck;
+    console_.info("stopping");
+    control_.post_after(config_->settings.timeouts.lame_duck, [this] { begin_drain(); });
+}
+
+void Gateway::begin_drain() {
+    if (phase_ != Phase::lame_duck) return;
+    phase_ = Phase::draining;
+    control_.post_after(config_->settings.timeouts.drain, [this] { cut_connections(); });
+    const Executor::Task drained = after_all_workers([this] {
+        phase_ = Phase::saving;
+        counters_->shut_down(control_.tick(), [this] { control_.stop(); });
+    });
+    for (const std::unique_ptr<Worker>& worker : workers_) worker->drain(drained);
+}
+
+void Gateway::cut_connections() {
+    if (phase_ != Phase::draining) return;
+    console_.warn(fmt::format("closing {} connections that have not finished", census_.open()));
+    for (const std::unique_ptr<Worker>& worker : workers_) worker->close_connections();
+}
+
+void Gateway::report(MetricSink& sink) const {
+    const auto number = [](std::uint64_t value) { return static_cast<double>(value); };
+    sink.gauge("headgate_connections", "Client connections now open.", {}, number(census_.open()));
+    constexpr std::string_view shed = "headgate_connections_shed_total";
+    constexpr std::string_view shed_help = "Client connections closed because a maximum was reached.";
+    sink.counter(shed, shed_help, {{"reason", "turned_away"}}, number(census_.turned_away));
+    sink.counter(shed, shed_help, {{"reason", "displaced"}}, number(census_.displaced));
+    constexpr std::string_view dropped = "headgate_log_lines_dropped_total";
+    constexpr std::string_view dropped_help = "Lines that a log's output would not take.";
+    sink.counter(dropped, dropped_help, {{"log", "access"}}, number(access_log_.dropped()));
+    sink.counter(dropped, dropped_help, {{"log", "stderr"}}, number(console_.dropped()));
+    directory_.report(sink);
+}
+
+}  // namespace headgate

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "admin/admin_api.hpp"
+#include "app/reloader.hpp"
+#include "app/simple_server.hpp"
+#include "app/worker.hpp"
+#include "logging/console.hpp"
+
+namespace headgate {
+
+// What a gateway takes from its surroundings.
+struct Surroundings {
+    const Clock& clock;
+    Console& console;
+    RulesSource rules;
+    Resolver resolver = resolve_name;
+};
+
+// The running gateway. The thread that calls `run` becomes its control thread, and other threads reach it by
+// posting to `control`.
+class Gateway final : Operated {
+public:
+    // Listens, and opens the counters. `first` is a load that succeeded. Throws std::runtime_error.
+    Gateway(Surroundings surroundings, const LoadResult& first);
+    ~Gateway() override;
+
+    // Serves until `stop` has done its work.
+    void run();
+    [[nodiscard]] EventLoop& control() { return control_; }
+
+    // Fails /readyz, waits out `lame_duck`, drains and saves. Called again, it cuts the waiting short.
+    void stop();
+    void reopen_logs_and_reload();
+
+    // In the order of the rules' listeners.
+    [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return endpoints_; }
+    [[nodiscard]] std::optional<Endpoint> admin_endpoint() const;
+
+private:
+    enum class Phase { serving, lame_duck, draining, saving };
+
+    [[nodiscard]] std::shared_ptr<const Config> config() const override { return config_; }
+    [[nodiscard]] Counters& counters() override { return *counters_; }
+    [[nodiscard]] bool is_ready() const override { return phase_ == Phase::serving; }
+    [[nodiscard]] const ReloadStatus& last_reload() const override { return reloader_.status(); }
+    void reload(std::function<void(const ReloadStatus&)> done) override { reloader_.reload(std::move(done)); }
+    void report(MetricSink& sink) const override;
+
+    void hire_workers(const Settings& settings);
+    void open_admin(const AdminSettings& settings);
+    void open_access_log(const LogSettings& settings);
+    std::vector<WorkerOrders> put_in_force(const LoadedRules& rules, std::vector<std::string>& warnings);
+    void apply(const LoadedRules& rules, std::vector<std::string>& warnings, Executor::Task then);
+    void maintain();
+    void begin_drain();
+    void cut_connections();
+    // A callback for each worker to call; after the last, `then` runs on the control thread.
+    [[nodiscard]] Executor::Task after_all_workers(Executor::Task then);
+
+    // The loops come first, since everything after them holds sockets or timers in them.
+    EventLoop control_;
+    std::vector<std::unique_ptr<EventLoop>> loops_;
+    Console& console_;
+    LineWriter access_log_;
+    Logs logs_;
+    Census census_;
+    std::uint64_t descriptor_limit_;
+    std::shared_ptr<const Config> config_;
+    std::unique_ptr<Counters> counters_;
+    std::unique_ptr<Metrics> metrics_;
+    UpstreamDirectory directory_;
+    Reloader reloader_;
+    std::vector<Endpoint> endpoints_;
+    std::vector<std::unique_ptr<Worker>> workers_;
+    std::vector<WorkerOrders> first_orders_;
+    std::optional<AdminApi> admin_api_;
+    std::optional<SimpleServer> admin_server_;
+    Phase phase_ = Phase::serving;
+};
+
+}  // namespace headgate

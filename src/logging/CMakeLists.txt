@@ -1,0 +1,1 @@
+headgate_library(logging headgate_message)

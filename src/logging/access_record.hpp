@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/address.hpp"
+#include "message/limit_headers.hpp"
+
+namespace headgate {
+
+// What the access log says of one request. It holds no credential; what is absent is empty.
+struct AccessRecord {
+    // When it was decided, or when it came if it never was.
+    WallTime time;
+    IpAddress address;
+    std::string_view method;
+    std::string_view host;
+    std::string_view target;
+    std::string_view version;
+    unsigned status = 0;
+    std::uint64_t bytes = 0;
+    // From `time` to the end of the reply.
+    Duration duration{};
+    std::string_view user;
+    std::string_view location;
+    std::string_view plan;
+    std::string_view server;
+    std::optional<Decision> decision;
+    std::string_view request_id;
+    std::string_view referer;
+    std::string_view user_agent;
+};
+
+void append_json_line(std::string& out, const AccessRecord& record);
+void append_combined_line(std::string& out, const AccessRecord& record);
+
+}  // namespace headgate

@@ -1,0 +1,2 @@
+headgate_test(e2e nlohmann_json::nlohmann_json OpenSSL::SSL)
+add_dependencies(e2e_test headgate)
