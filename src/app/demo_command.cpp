@@ -16,7 +16,9 @@ constexpr std::string_view demo_rules =
 class SampleApi {
 public:
     SampleApi()
-        : server_{loop_, {"127.0.0.1", 0}, no_maximum,
+        : server_{loop_,
+                  {"127.0.0.1", 0},
+                  no_maximum,
                   [this](const RequestHead& head, AdminCallback done) { answer(head, std::move(done)); }},
           thread_{[this] { loop_.run(); }} {}
     ~SampleApi() {
@@ -82,9 +84,10 @@ int demo_command(const std::optional<std::string>& listen) {
     append_json_string(yaml, listen.value_or("127.0.0.1:8080"));
     // The rules' warnings and a line for each refusal would bury the lines to try.
     yaml += "\nlog: {level: error}\n";
-    return serve_rules(
-        [&yaml](const LoadOptions& options) { return parse_rules_from_flags(yaml, options); },
-        [&yaml](const Gateway& gateway) { print_things_to_try(gateway, parse_rules_from_flags(yaml, {}).config->sentences); });
+    return serve_rules([&yaml](const LoadOptions& options) { return parse_rules_from_flags(yaml, options); },
+                       [&yaml](const Gateway& gateway) {
+                           print_things_to_try(gateway, parse_rules_from_flags(yaml, {}).config->sentences);
+                       });
 }
 
 }  // namespace headgate

@@ -15,8 +15,8 @@ constexpr Duration maintenance_interval = std::chrono::milliseconds{100};
 constexpr std::uint64_t max_admin_connections = 128;
 
 std::string describe_listener(const ListenSettings& settings, const Endpoint& endpoint) {
-    return fmt::format("listening on {}://{}{}{}", settings.certificates.empty() ? "http" : "https", endpoint.to_string(),
-                       settings.proxy_protocol ? " with the PROXY protocol" : "",
+    return fmt::format("listening on {}://{}{}{}", settings.certificates.empty() ? "http" : "https",
+                       endpoint.to_string(), settings.proxy_protocol ? " with the PROXY protocol" : "",
                        settings.mode == ListenMode::decide ? ", to decide only" : "");
 }
 
@@ -25,12 +25,18 @@ std::string describe_listener(const ListenSettings& settings, const Endpoint& en
 Gateway::Gateway(Surroundings surroundings, const LoadResult& first)
     : control_{surroundings.clock},
       console_{surroundings.console},
-      access_log_{[this](std::string_view cause) { console_.warn(fmt::format("cannot write the access log: {}", cause)); }},
+      access_log_{
+          [this](std::string_view cause) { console_.warn(fmt::format("cannot write the access log: {}", cause)); }},
       logs_{console_, access_log_},
       descriptor_limit_{raise_descriptor_limit()},
       directory_{control_, surroundings.resolver, console_},
-      reloader_{control_, console_, surroundings.rules, surroundings.resolver, first,
-                [this](const LoadedRules& rules, auto& warnings, auto then) { apply(rules, warnings, std::move(then)); }} {
+      reloader_{
+          control_,
+          console_,
+          surroundings.rules,
+          surroundings.resolver,
+          first,
+          [this](const LoadedRules& rules, auto& warnings, auto then) { apply(rules, warnings, std::move(then)); }} {
     const Settings& settings = first.config->settings;
     console_.set_level(settings.log.level);
     std::vector<EventLoop*> worker_loops;
@@ -67,8 +73,9 @@ void Gateway::open_admin(const AdminSettings& settings) {
     metrics_ = std::make_unique<Metrics>();
     Operated& operated = *this;
     admin_api_.emplace(operated, *metrics_, control_);
-    admin_server_.emplace(control_, settings.address, max_admin_connections,
-                          [this](const RequestHead& head, AdminCallback done) { admin_api_->handle(head, std::move(done)); });
+    admin_server_.emplace(
+        control_, settings.address, max_admin_connections,
+        [this](const RequestHead& head, AdminCallback done) { admin_api_->handle(head, std::move(done)); });
 }
 
 std::optional<Endpoint> Gateway::admin_endpoint() const {
@@ -118,7 +125,8 @@ std::vector<WorkerOrders> Gateway::put_in_force(const LoadedRules& rules, std::v
     // What can fail comes before anything that requests would notice.
     WorkerOrders common{.max = settings.max};
     for (const ListenSettings& listener : settings.listeners) {
-        common.tls.push_back(listener.certificates.empty() ? nullptr : std::make_shared<ServerTls>(listener.certificates));
+        common.tls.push_back(listener.certificates.empty() ? nullptr
+                                                           : std::make_shared<ServerTls>(listener.certificates));
     }
     open_access_log(settings.log);
     const auto rosters = directory_.configure(settings.servers, rules.upstream_names);
@@ -134,7 +142,8 @@ std::vector<WorkerOrders> Gateway::put_in_force(const LoadedRules& rules, std::v
         Generation& generation = *(orders.emplace_back(common).generation = std::make_shared<Generation>(config));
         generation.store = counters_->open(*loop);
         if (metrics_) generation.recorder = metrics_->open();
-        for (std::size_t i = 0; i < rosters.size(); ++i) generation.balancers.emplace_back(settings.servers[i].balance, rosters[i]);
+        for (std::size_t i = 0; i < rosters.size(); ++i)
+            generation.balancers.emplace_back(settings.servers[i].balance, rosters[i]);
     }
     return orders;
 }

@@ -48,8 +48,9 @@ std::optional<unsigned> cgroup_cpu_quota(const fs::path& root) {
 
 unsigned usable_cpus() {
     cpu_set_t allowed;
-    const unsigned count = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? static_cast<unsigned>(CPU_COUNT(&allowed))
-                                                                                 : std::thread::hardware_concurrency();
+    const unsigned count = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                               ? static_cast<unsigned>(CPU_COUNT(&allowed))
+                               : std::thread::hardware_concurrency();
     return std::max(1U, std::min(count, cgroup_cpu_quota("/").value_or(count)));
 }
 

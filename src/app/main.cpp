@@ -19,7 +19,10 @@ void add_run(CLI::App& app, int& status) {
         command->add_option("--limit", quick->limit, "The rate for each address, such as 10/second")->type_name("RATE");
     upstream->needs(limit)->excludes(file_option);
     limit->needs(upstream);
-    command->add_option("--listen", quick->listen, "Where to listen")->type_name("ADDR")->capture_default_str()->needs(upstream);
+    command->add_option("--listen", quick->listen, "Where to listen")
+        ->type_name("ADDR")
+        ->capture_default_str()
+        ->needs(upstream);
     command->add_option("--trusted-proxies", quick->trusted_proxies, "Proxies whose X-Forwarded-For is believed")
         ->type_name("CIDR")
         ->delimiter(',')

@@ -4,7 +4,8 @@
 
 namespace headgate {
 
-Reloader::Reloader(Executor& control, Log& log, RulesSource source, Resolver resolver, const LoadResult& first, Apply apply)
+Reloader::Reloader(Executor& control, Log& log, RulesSource source, Resolver resolver, const LoadResult& first,
+                   Apply apply)
     : control_{control},
       log_{log},
       source_{std::move(source)},

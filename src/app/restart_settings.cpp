@@ -13,8 +13,9 @@ bool keep_addresses(const std::vector<ListenSettings>& running, std::vector<List
     std::vector<ListenSettings> kept;
     bool all_found = true;
     for (const ListenSettings& listener : running) {
-        const auto same = std::find_if(wanted.begin(), wanted.end(),
-                                       [&listener](const ListenSettings& one) { return one.address == listener.address; });
+        const auto same = std::find_if(wanted.begin(), wanted.end(), [&listener](const ListenSettings& one) {
+            return one.address == listener.address;
+        });
         all_found = all_found && same != wanted.end();
         kept.push_back(same != wanted.end() ? *same : listener);
         if (same != wanted.end()) wanted.erase(same);

@@ -29,7 +29,8 @@ SimpleServer::SimpleServer(EventLoop& loop, const HostPort& address, std::uint64
 }
 
 void SimpleServer::on_accepted(Descriptor descriptor, const IpAddress& peer) {
-    if (ClientConnection* connection = clients_.admit(std::move(descriptor), peer, false)) http1_.serve(*connection, *this);
+    if (ClientConnection* connection = clients_.admit(std::move(descriptor), peer, false))
+        http1_.serve(*connection, *this);
 }
 
 void SimpleServer::serve(ClientStream& stream) {

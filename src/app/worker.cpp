@@ -12,7 +12,9 @@ namespace headgate {
 class Worker::Door final : AcceptObserver, Entrance, Service {
 public:
     Door(Worker& worker, std::size_t position, Descriptor socket)
-        : worker_{worker}, position_{position}, acceptor_{std::in_place, worker.loop_, std::move(socket), as_observer()} {}
+        : worker_{worker},
+          position_{position},
+          acceptor_{std::in_place, worker.loop_, std::move(socket), as_observer()} {}
 
     void close() {
         // Closing resets the connections that wait to be accepted, whose clients think that they are in.
@@ -42,7 +44,8 @@ private:
     void turn_away(const IpAddress& peer) {
         if (std::exchange(has_warned_, true)) return;
         worker_.proxy_.log().warn(fmt::format(
-            "closed a connection from {}: a listener with proxy_protocol serves only clients.trusted_proxies", peer.to_string()));
+            "closed a connection from {}: a listener with proxy_protocol serves only clients.trusted_proxies",
+            peer.to_string()));
     }
 
     bool on_out_of_descriptors() override { return worker_.proxy_.free_a_descriptor(); }
@@ -69,7 +72,8 @@ private:
 
 Worker::Worker(EventLoop& loop, Census& census, Logs& logs, std::vector<Descriptor> sockets)
     : loop_{loop}, clients_{loop, census}, proxy_{clients_, logs} {
-    for (Descriptor& socket : sockets) doors_.push_back(std::make_unique<Door>(*this, doors_.size(), std::move(socket)));
+    for (Descriptor& socket : sockets)
+        doors_.push_back(std::make_unique<Door>(*this, doors_.size(), std::move(socket)));
 }
 
 Worker::~Worker() {

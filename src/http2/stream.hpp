@@ -32,7 +32,8 @@ public:
     void release();
     [[nodiscard]] bool has_replied() const { return state_.reply_ended; }
     [[nodiscard]] bool awaits_client() const {
-        return state_.supplied < unsent_.size() || (!state_.request_ended && received_.empty() && !state_.reply_begun) || state_.finished;
+        return state_.supplied < unsent_.size() ||
+               (!state_.request_ended && received_.empty() && !state_.reply_begun) || state_.finished;
     }
 
     // The connection's own.

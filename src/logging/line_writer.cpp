@@ -111,7 +111,8 @@ void LineWriter::write(std::string_view line) {
         ++shared.dropped;
         return;
     }
-    if (shared.waiting.empty() || shared.waiting.back().output != shared.output) shared.waiting.push_back({shared.output});
+    if (shared.waiting.empty() || shared.waiting.back().output != shared.output)
+        shared.waiting.push_back({shared.output});
     shared.waiting.back().lines += line;
     shared.waiting_bytes += line.size();
     if (std::exchange(shared.asleep, false)) shared.changed.notify_all();

@@ -61,7 +61,8 @@ bool ConnectionSet::displace_one() {
 ClientConnection* ConnectionSet::find_staller() {
     for (int looked = 0; looked < stallers_searched && !busy_.empty(); ++looked) {
         ClientConnection& candidate = busy_.front();
-        if (candidate.idle_since_ + stalling_silence <= loop_.recent() && candidate.protocol_->awaits_client()) return &candidate;
+        if (candidate.idle_since_ + stalling_silence <= loop_.recent() && candidate.protocol_->awaits_client())
+            return &candidate;
         busy_.shift_forward();
     }
     return nullptr;

@@ -41,7 +41,8 @@ void Exchange::start(ClientStream& client, ListenMode mode, std::shared_ptr<Gene
 void Exchange::warn_of_untrusted_proxy() {
     const IpAddress& peer = current_.client->request().peer;
     std::atomic<bool>& warned = workshop_.logs.warned_of_untrusted_proxy;
-    if (warned.load(std::memory_order_relaxed) || !peer.is_private() || generation_->judge.is_trusted_proxy(peer)) return;
+    if (warned.load(std::memory_order_relaxed) || !peer.is_private() || generation_->judge.is_trusted_proxy(peer))
+        return;
     if (warned.exchange(true)) return;
     workshop_.logs.console.warn(
         fmt::format("{} sends X-Forwarded-For but is not a trusted proxy, so everyone behind it counts as one client; "
@@ -51,7 +52,8 @@ void Exchange::warn_of_untrusted_proxy() {
 
 void Exchange::judge(std::optional<std::string_view> body) {
     const Instant now = workshop_.loop.recent_instant();
-    generation_->judge.judge({*current_.head, current_.client->request().peer, now, body, has_access_log()}, judgement_);
+    generation_->judge.judge({*current_.head, current_.client->request().peer, now, body, has_access_log()},
+                             judgement_);
     current_.is_judged = true;
     if (judgement_.next == Judgement::Next::reject) return answer_problem({judgement_.status, judgement_.detail});
     if (judgement_.next == Judgement::Next::read_body) return collect_body();
@@ -90,7 +92,8 @@ void Exchange::collect_body() {
 // A listener that only decides never sees a request end, so it has no slots to hold.
 void Exchange::leave_out_slots() {
     const LimitSpecs& limits = *generation_->config->limits;
-    judgement_.charges.erase_if([&](const Charge& charge) { return limits[charge.limit].algorithm == Algorithm::concurrent; });
+    judgement_.charges.erase_if(
+        [&](const Charge& charge) { return limits[charge.limit].algorithm == Algorithm::concurrent; });
 }
 
 void Exchange::on_verdict(Instant now) {
@@ -222,7 +225,8 @@ void Exchange::settle(Instant now) {
     meter_.reset();
     if (!account.reached_upstream) return admission_.ticket.refund(now);
     std::optional<UpstreamSample> sample;
-    if (account.latency) sample = {*account.latency, account.status == 0 || (account.status >= 502 && account.status <= 504)};
+    if (account.latency)
+        sample = {*account.latency, account.status == 0 || (account.status >= 502 && account.status <= 504)};
     admission_.ticket.release(now, sample);
 }
 

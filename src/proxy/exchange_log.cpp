@@ -6,16 +6,17 @@
 namespace headgate {
 
 std::string_view Exchange::request_id() {
-    if (current_.request_id.empty()) current_.request_id = workshop_.request_ids.keep_or_make(*current_.head, request_id_text_);
+    if (current_.request_id.empty())
+        current_.request_id = workshop_.request_ids.keep_or_make(*current_.head, request_id_text_);
     return current_.request_id;
 }
 
 // Whether it was refused, or would have been by a dry run.
 bool Exchange::is_worth_showing() const {
     const Verdict& verdict = admission_.verdict;
-    return current_.is_decided && (verdict.result != Result::allowed ||
-                                   std::any_of(verdict.outcomes.begin(), verdict.outcomes.end(),
-                                               [](const Outcome& outcome) { return !outcome.allowed; }));
+    return current_.is_decided &&
+           (verdict.result != Result::allowed || std::any_of(verdict.outcomes.begin(), verdict.outcomes.end(),
+                                                             [](const Outcome& outcome) { return !outcome.allowed; }));
 }
 
 void Exchange::log(unsigned status, std::uint64_t bytes, Instant now) {

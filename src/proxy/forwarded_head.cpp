@@ -44,10 +44,11 @@ void write_origin_fields(Wire& wire, const Request& request, bool trusts_peer) {
 
 }  // namespace
 
-void write_forwarded_request(Wire& wire, const Request& request, const ServerSettings& server, std::string_view authority,
-                             const ForwardingOptions& options) {
+void write_forwarded_request(Wire& wire, const Request& request, const ServerSettings& server,
+                             std::string_view authority, const ForwardingOptions& options) {
     const RequestHead& head = request.head;
-    wire.output().append(head.method, " ", head.target, " HTTP/1.1\r\nHost: ", host_for(server, head.host, authority), "\r\n");
+    wire.output().append(head.method, " ", head.target, " HTTP/1.1\r\nHost: ", host_for(server, head.host, authority),
+                         "\r\n");
     const HopByHop hop_by_hop{head.fields};
     for (const Field& field : head.fields) {
         if (!hop_by_hop.covers(field) && !is_written_anew(field, options)) wire.write_field(field.name, field.value);
@@ -74,7 +75,7 @@ void pass_reply_head(const ReplyHead& received, Framing body, const LimitHeaders
     for (const Field& field : received.fields) {
         const bool dropped = field.id == FieldId::content_length ? !keeps_length
                              : field.id == FieldId::upgrade      ? received.status != 101
-                                                                 : hop_by_hop.covers(field) || limit_headers.replaces(field);
+                                                            : hop_by_hop.covers(field) || limit_headers.replaces(field);
         if (!dropped) passed.fields.add(field.name, field.value, field.id);
     }
     limit_headers.add_to(passed.fields);

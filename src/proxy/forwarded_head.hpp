@@ -18,8 +18,8 @@ struct ForwardingOptions {
 };
 
 // `authority` is the upstream's own name.
-void write_forwarded_request(Wire& wire, const Request& request, const ServerSettings& server, std::string_view authority,
-                             const ForwardingOptions& options);
+void write_forwarded_request(Wire& wire, const Request& request, const ServerSettings& server,
+                             std::string_view authority, const ForwardingOptions& options);
 
 // Makes `passed` the part of `received` that goes on to the client.
 void pass_reply_head(const ReplyHead& received, Framing body, const LimitHeaders& limit_headers, ReplyHead& passed);

@@ -85,7 +85,8 @@ void Forwarder::begin_request() {
     attempt_.is_established = true;
     attempt_.started_at = attempt_.progress_at = workshop_.loop.recent();
     attempt_.sent_before = connection_->wire().bytes_sent();
-    write_forwarded_request(connection_->wire(), plan_.client->request(), *plan_.server, backend.authority(), plan_.options);
+    write_forwarded_request(connection_->wire(), plan_.client->request(), *plan_.server, backend.authority(),
+                            plan_.options);
 }
 
 void Forwarder::note_connect_failure(const std::string& cause) {

@@ -80,7 +80,8 @@ Forwarder::Stop Forwarder::take_reply_head(std::string_view text) {
     const Request& request = plan_.client->request();
     ReplyHead& head = workshop_.received_head;
     std::optional<ReplyShape> shape = parse_reply_head(text, request.head.method == "HEAD", head, workshop_.text);
-    if (!shape || (head.status == 101 && !request.wants_upgrade)) return fail(UpstreamFailure::broken, reply_is_not_http);
+    if (!shape || (head.status == 101 && !request.wants_upgrade))
+        return fail(UpstreamFailure::broken, reply_is_not_http);
     // The gateway answers Expect itself, and a client gets only one 100.
     if (head.status == 100) return std::nullopt;
     if (head.status > 101 && head.status < 200) {

@@ -47,7 +47,8 @@ BodyPiece RequestBody::read() {
 
 BodyPiece::Next RequestBody::collect() {
     BodyPiece::Next next = BodyPiece::Next::more;
-    for (int pieces = 0; keeping_ && next == BodyPiece::Next::more && pieces < pieces_per_turn; ++pieces) next = read().next;
+    for (int pieces = 0; keeping_ && next == BodyPiece::Next::more && pieces < pieces_per_turn; ++pieces)
+        next = read().next;
     if (keeping_) return next;
     fault_ = body_too_long_to_inspect;
     return BodyPiece::Next::broken;

@@ -22,7 +22,8 @@ struct Logs {
 
 // What one worker's requests share.
 struct Workshop {
-    Workshop(ConnectionSet& set, Logs& shared_logs) : loop{set.loop()}, clients{set}, logs{shared_logs}, upstreams{loop} {}
+    Workshop(ConnectionSet& set, Logs& shared_logs)
+        : loop{set.loop()}, clients{set}, logs{shared_logs}, upstreams{loop} {}
 
     // Closes something that is idle. False when nothing is.
     bool free_a_descriptor() { return clients.displace_one() || upstreams.clear(); }

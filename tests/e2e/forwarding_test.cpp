@@ -35,9 +35,10 @@ TEST_F(Forwarding, TheTargetGoesUpstreamByteForByte) {
 }
 
 TEST_F(Forwarding, AnUntrustedPeerCannotSayWhereItCameFrom) {
-    const Message got = forward(request_text("GET", "/", {"Host: api.test:8080", "X-Forwarded-For: 192.0.2.1",
-                                                          "X-Forwarded-For: 192.0.2.2", "X-Forwarded-Proto: https",
-                                                          "X-Forwarded-Host: other.test"}));
+    const Message got =
+        forward(request_text("GET", "/",
+                             {"Host: api.test:8080", "X-Forwarded-For: 192.0.2.1", "X-Forwarded-For: 192.0.2.2",
+                              "X-Forwarded-Proto: https", "X-Forwarded-Host: other.test"}));
     EXPECT_THAT(got.all("Host"), ElementsAre("api.test:8080"));
     EXPECT_THAT(got.all("X-Forwarded-For"), ElementsAre("192.0.2.1, 192.0.2.2, 127.0.0.1"));
     EXPECT_THAT(got.all("X-Forwarded-Proto"), ElementsAre("http"));
@@ -50,20 +51,24 @@ TEST_F(Forwarding, AnUntrustedPeerCannotSayWhereItCameFrom) {
 }
 
 TEST_F(Forwarding, HopByHopFieldsStopHereInBothDirections) {
-    const Message got = forward(request_text("GET", "/", {"Connection: keep-alive, X-Hop, Host", "X-Hop: 1", "Keep-Alive: 5",
-                                                          "Proxy-Connection: keep-alive", "TE: gzip", "X-End: 2"}));
-    for (const char* name : {"Connection", "X-Hop", "Keep-Alive", "Proxy-Connection", "TE"}) EXPECT_FALSE(got.has(name)) << name;
+    const Message got = forward(request_text("GET", "/",
+                                             {"Connection: keep-alive, X-Hop, Host", "X-Hop: 1", "Keep-Alive: 5",
+                                              "Proxy-Connection: keep-alive", "TE: gzip", "X-End: 2"}));
+    for (const char* name : {"Connection", "X-Hop", "Keep-Alive", "Proxy-Connection", "TE"})
+        EXPECT_FALSE(got.has(name)) << name;
     EXPECT_EQ(got.field("X-End"), "2");
     EXPECT_EQ(got.field("Host"), "localhost");
-    const Message reply = answer(reply_text(200, "", {"Connection: X-Hop", "X-Hop: 1", "Keep-Alive: timeout=5", "X-End: 2"}));
+    const Message reply =
+        answer(reply_text(200, "", {"Connection: X-Hop", "X-Hop: 1", "Keep-Alive: timeout=5", "X-End: 2"}));
     for (const char* name : {"Connection", "X-Hop", "Keep-Alive"}) EXPECT_FALSE(reply.has(name)) << name;
     EXPECT_EQ(reply.field("X-End"), "2");
 }
 
 TEST_F(Forwarding, RepeatedFieldsKeepTheirOrder) {
     forward(request_text("GET", "/"));
-    EXPECT_THAT(answer(reply_text(200, "", {"Set-Cookie: c=3", "Set-Cookie: a=1", "Set-Cookie: b=2"})).all("Set-Cookie"),
-                ElementsAre("c=3", "a=1", "b=2"));
+    EXPECT_THAT(
+        answer(reply_text(200, "", {"Set-Cookie: c=3", "Set-Cookie: a=1", "Set-Cookie: b=2"})).all("Set-Cookie"),
+        ElementsAre("c=3", "a=1", "b=2"));
 }
 
 TEST_F(Forwarding, RepliesWithoutABodyGetNoFramingAndKeepBothConnections) {
@@ -101,7 +106,8 @@ TEST_F(Forwarding, AnOldClientGetsNeitherChunksNorInterimReplies) {
     EXPECT_EQ("http://" + got.field("Host"), listener.url());
     EXPECT_EQ(answer(reply_text(200, "sized")).field("Connection"), "keep-alive");
     forward("GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n");
-    const Message reply = answer("HTTP/1.1 103 Early\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n");
+    const Message reply =
+        answer("HTTP/1.1 103 Early\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n");
     EXPECT_EQ(reply.status, 200);
     EXPECT_FALSE(reply.has("Transfer-Encoding"));
     EXPECT_EQ(reply.body, "hi");
@@ -158,9 +164,10 @@ TEST_F(Forwarding, APostThatMayHaveRunIsNeverSentTwice) {
 }
 
 TEST_F(Forwarding, WhatIsNotAValidReplyIs502) {
-    for (const char* reply : {"SSH-2.0-OpenSSH\r\n\r\n", "HTTP/1.1 200 OK\nContent-Length: 0\n\n", "HTTP/1.1 101 Unasked\r\n\r\n",
-                              "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n",
-                              "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n"}) {
+    for (const char* reply :
+         {"SSH-2.0-OpenSSH\r\n\r\n", "HTTP/1.1 200 OK\nContent-Length: 0\n\n", "HTTP/1.1 101 Unasked\r\n\r\n",
+          "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n",
+          "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n"}) {
         upstream.reset();
         forward(request_text("GET", "/"));
         EXPECT_EQ(answer(reply).status, 502) << reply;
@@ -174,9 +181,10 @@ TEST_F(Forwarding, BytesAfterAReplyReachNoOtherRequest) {
 }
 
 TEST_F(Forwarding, AMalformedRequestGets400AndReachesNobody) {
-    for (const char* rest : {"Host: a\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\nx", "\r\n", "Host: a\r\nHost: b\r\n\r\n",
-                             "Host: a\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", "Host: a\n\n",
-                             "Host: a\r\nTransfer-Encoding: gzip\r\n\r\n", "Host: a\r\nX: 1\r\n 2\r\n\r\n"}) {
+    for (const char* rest :
+         {"Host: a\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\nx", "\r\n", "Host: a\r\nHost: b\r\n\r\n",
+          "Host: a\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", "Host: a\n\n",
+          "Host: a\r\nTransfer-Encoding: gzip\r\n\r\n", "Host: a\r\nX: 1\r\n 2\r\n\r\n"}) {
         Connection stranger = gateway.connect();
         stranger.send(std::string{"POST / HTTP/1.1\r\n"} + rest + request_text("GET", "/smuggled"));
         const Message reply = stranger.read_message();
@@ -201,8 +209,9 @@ TEST(ForwardingSettings, ATrustedProxysWordOnProtocolAndHostStands) {
 TEST(ForwardingSettings, RequestsGoToTheFirstServerThatMatchesWithTheHostItAsksFor) {
     Origin search;
     Origin api;
-    GatewayProcess gateway{"servers:\n  - {name: search, host: upstream, match: {path: /search/*}, upstream: " + search.url() +
-                           "}\n  - {name: api, host: inner.test, match: {method: GET}, upstream: " + api.url() + "}"};
+    GatewayProcess gateway{
+        "servers:\n  - {name: search, host: upstream, match: {path: /search/*}, upstream: " + search.url() +
+        "}\n  - {name: api, host: inner.test, match: {method: GET}, upstream: " + api.url() + "}"};
     gateway.get("/search/x");
     gateway.get("/other");
     EXPECT_EQ(gateway.request("POST", "/other").status, 404);

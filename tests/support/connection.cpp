@@ -43,7 +43,8 @@ bool becomes_ready(int descriptor, short events, int patience) {
     throw std::runtime_error{what + ": " + cause};
 }
 
-std::string message_text(std::string text, const std::vector<std::string>& fields, const std::string& body, bool sized) {
+std::string message_text(std::string text, const std::vector<std::string>& fields, const std::string& body,
+                         bool sized) {
     for (const std::string& field : fields) text += field + "\r\n";
     if (sized) text += "Content-Length: " + std::to_string(body.size()) + "\r\n";
     return text + "\r\n" + body;
@@ -120,7 +121,8 @@ bool Connection::send(std::string_view bytes) {
 std::size_t Connection::send_until_blocked(std::string_view bytes) {
     std::size_t total = 0;
     while (total < bytes.size() && becomes_ready(descriptor_, POLLOUT, 300)) {
-        const ssize_t sent = ::send(descriptor_, bytes.data() + total, bytes.size() - total, MSG_NOSIGNAL | MSG_DONTWAIT);
+        const ssize_t sent =
+            ::send(descriptor_, bytes.data() + total, bytes.size() - total, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (sent < 0) break;
         total += static_cast<std::size_t>(sent);
     }
@@ -142,7 +144,8 @@ void Connection::reset() {
 }
 
 bool Connection::fill() {
-    if (!becomes_ready(descriptor_, POLLIN, patience_ms)) throw std::runtime_error{"nothing came after: " + input_.substr(0, 500)};
+    if (!becomes_ready(descriptor_, POLLIN, patience_ms))
+        throw std::runtime_error{"nothing came after: " + input_.substr(0, 500)};
     std::array<char, 65536> bytes;
     const ssize_t got = ::recv(descriptor_, bytes.data(), bytes.size(), 0);
     was_reset_ |= got < 0;
@@ -192,7 +195,8 @@ Message Connection::read_head() {
     const std::string line = read_until("\r\n");
     message.line = line.substr(0, line.find('\r'));
     message.complete = read_fields(message.fields);
-    if (message.complete && line.starts_with("HTTP/")) message.status = static_cast<unsigned>(std::stoul(line.substr(9, 3)));
+    if (message.complete && line.starts_with("HTTP/"))
+        message.status = static_cast<unsigned>(std::stoul(line.substr(9, 3)));
     return message;
 }
 
@@ -228,8 +232,8 @@ Message Connection::read_message() {
     return message;
 }
 
-Message Connection::request(const std::string& method, const std::string& target, const std::vector<std::string>& fields,
-                            const std::string& body) {
+Message Connection::request(const std::string& method, const std::string& target,
+                            const std::vector<std::string>& fields, const std::string& body) {
     send(request_text(method, target, fields, body));
     return method == "HEAD" ? read_head() : read_message();
 }

@@ -68,7 +68,9 @@ public:
 
     Message request(const std::string& method, const std::string& target, const std::vector<std::string>& fields = {},
                     const std::string& body = "");
-    Message get(const std::string& target, const std::vector<std::string>& fields = {}) { return request("GET", target, fields); }
+    Message get(const std::string& target, const std::vector<std::string>& fields = {}) {
+        return request("GET", target, fields);
+    }
 
     [[nodiscard]] int descriptor() const { return descriptor_; }
 

@@ -33,7 +33,8 @@ Finished run_headgate(std::vector<std::string> arguments, const std::vector<std:
     return run_program(arguments, environment);
 }
 
-GatewayProcess::GatewayProcess(const std::string& rules, const TempFolder* folder, const std::vector<std::string>& environment)
+GatewayProcess::GatewayProcess(const std::string& rules, const TempFolder* folder,
+                               const std::vector<std::string>& environment)
     : folder_{folder != nullptr ? folder : &own_folder_} {
     save_rules(rules);
     const std::vector<std::string> command{headgate_binary(), "run", folder_->path() / "headgate.yaml"};
@@ -72,12 +73,13 @@ Message GatewayProcess::get(const std::string& target, const std::vector<std::st
     return request("GET", target, fields);
 }
 
-Message GatewayProcess::request(const std::string& method, const std::string& target, const std::vector<std::string>& fields,
-                                const std::string& body) const {
+Message GatewayProcess::request(const std::string& method, const std::string& target,
+                                const std::vector<std::string>& fields, const std::string& body) const {
     return connect().request(method, target, fields, body);
 }
 
-Message GatewayProcess::admin(const std::string& method, const std::string& target, const std::vector<std::string>& fields) const {
+Message GatewayProcess::admin(const std::string& method, const std::string& target,
+                              const std::vector<std::string>& fields) const {
     return Connection{admin_port()}.request(method, target, fields);
 }
 
@@ -93,7 +95,8 @@ bool GatewayProcess::reload(const std::string& rules) {
     const std::size_t refused = count("reload failed");
     save_rules(rules);
     process_->signal(SIGHUP);
-    EXPECT_TRUE(eventually([&] { return count("rules reloaded") > taken || count("reload failed") > refused; })) << log();
+    EXPECT_TRUE(eventually([&] { return count("rules reloaded") > taken || count("reload failed") > refused; }))
+        << log();
     return count("rules reloaded") > taken;
 }
 

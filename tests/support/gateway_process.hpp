@@ -9,7 +9,8 @@ namespace headgate::test {
 
 [[nodiscard]] std::string headgate_binary();
 // Runs the real binary to its end.
-[[nodiscard]] Finished run_headgate(std::vector<std::string> arguments, const std::vector<std::string>& environment = {});
+[[nodiscard]] Finished run_headgate(std::vector<std::string> arguments,
+                                    const std::vector<std::string>& environment = {});
 
 // `headgate run`, listening by the time the constructor returns. If it is still running when this is destroyed,
 // it is stopped, and the test fails unless it exits cleanly.
@@ -24,13 +25,16 @@ public:
     [[nodiscard]] std::uint16_t port(std::size_t listener = 0) const;
     [[nodiscard]] std::string url() const { return "http://127.0.0.1:" + std::to_string(port()); }
     [[nodiscard]] std::uint16_t admin_port() const;
-    [[nodiscard]] Connection connect(const std::string& from = "") const { return Connection{port(), "127.0.0.1", from}; }
+    [[nodiscard]] Connection connect(const std::string& from = "") const {
+        return Connection{port(), "127.0.0.1", from};
+    }
 
     // Each on a connection of its own.
     Message get(const std::string& target, const std::vector<std::string>& fields = {}) const;
     Message request(const std::string& method, const std::string& target, const std::vector<std::string>& fields = {},
                     const std::string& body = "") const;
-    Message admin(const std::string& method, const std::string& target, const std::vector<std::string>& fields = {}) const;
+    Message admin(const std::string& method, const std::string& target,
+                  const std::vector<std::string>& fields = {}) const;
 
     // Saves new rules over the old, and leaves the rest to the gateway.
     void save_rules(const std::string& rules) const;

@@ -86,7 +86,8 @@ bool Process::has_exited() {
 }
 
 int Process::wait(std::chrono::seconds patience) {
-    if (!eventually([this] { return has_exited(); }, patience)) throw std::runtime_error{"it did not exit:\n" + errors()};
+    if (!eventually([this] { return has_exited(); }, patience))
+        throw std::runtime_error{"it did not exit:\n" + errors()};
     return *status_;
 }
 

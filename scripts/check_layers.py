@@ -1,0 +1,40 @@
+#!/usr/bin/env python3
+"""Checks the includes in src/ against the table of folders in DEVELOPERS.md."""
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# A library that only some folders may include, and those folders.
+CONFINED = {"boost/asio": {"net", "redis"}, "boost/beast": {"http1"}, "yaml-cpp": {"config"}, "nghttp2": {"http2"}}
+
+
+def allowed_includes() -> dict[str, set[str]]:
+    """Each folder may include those that its row names, and whatever they may."""
+    allowed: dict[str, set[str]] = {}
+    for folder, named in re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", (ROOT / "DEVELOPERS.md").read_text(), re.M):
+        allowed[folder] = {folder}.union(*(allowed[name] for name in re.findall(r"\w+", named)))
+    return allowed
+
+
+def faults_in(source: Path, allowed: dict[str, set[str]]) -> list[str]:
+    folder = source.relative_to(ROOT / "src").parts[0]
+    if folder not in allowed:
+        return ["its folder has no row in DEVELOPERS.md"]
+    text = source.read_text()
+    foreign = [name for name in re.findall(r'^#include "(\w+)/', text, re.M) if name not in allowed[folder]]
+    foreign += [name for name, users in CONFINED.items() if f"#include <{name}/" in text and folder not in users]
+    return [f"{folder} may not include {name}" for name in foreign]
+
+
+def main() -> int:
+    allowed = allowed_includes()
+    faults = [f"{source.relative_to(ROOT)}: {fault}"
+              for source in sorted(ROOT.glob("src/*/**/*.[ch]pp")) for fault in faults_in(source, allowed)]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
