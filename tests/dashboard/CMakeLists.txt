@@ -1,0 +1,2 @@
+headgate_test(dashboard nlohmann_json::nlohmann_json)
+add_dependencies(dashboard_test headgate)
