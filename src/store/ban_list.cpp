@@ -4,6 +4,7 @@ namespace headgate {
 namespace {
 
 constexpr std::size_t bans_per_lock = 256;
+constexpr std::size_t max_ban_changes = 1 << 17;
 
 }  // namespace
 
@@ -19,12 +20,12 @@ void BanList::add(const KeyHash& key, std::string_view text, Micros until) {
     bans_.emplace(key, Entry{until, std::string{text}});
     by_end_.emplace(until, key);
     size_ = bans_.size();
-    if (changes_) changes_->push_back({key, until, std::string{text}});
+    if (notes_changes()) changes_->push_back({key, until, std::string{text}});
 }
 
 void BanList::lift(const KeyHash& key) {
     const std::lock_guard lock{mutex_};
-    if (changes_ && bans_.contains(key)) changes_->push_back({key, std::nullopt, {}});
+    if (notes_changes() && bans_.contains(key)) changes_->push_back({key, std::nullopt, {}});
     remove(key);
 }
 
@@ -65,8 +66,13 @@ void BanList::track_changes() {
     if (!changes_) changes_.emplace();
 }
 
-std::vector<BanRecord> BanList::take_changes() {
+bool BanList::notes_changes() const {
+    return changes_ && changes_->size() < max_ban_changes;
+}
+
+std::vector<BanRecord> BanList::take_changes(bool& overflowed) {
     const std::lock_guard lock{mutex_};
+    if (changes_ && !notes_changes()) overflowed = true;
     return changes_ ? std::exchange(*changes_, {}) : std::vector<BanRecord>{};
 }
 

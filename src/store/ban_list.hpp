@@ -38,7 +38,8 @@ public:
     [[nodiscard]] std::vector<BanRecord> in_force(Micros now) const;
 
     void track_changes();
-    [[nodiscard]] std::vector<BanRecord> take_changes();
+    // Sets `overflowed` if more have piled up than are kept, which takes a disk that has hung.
+    [[nodiscard]] std::vector<BanRecord> take_changes(bool& overflowed);
 
 private:
     struct Entry {
@@ -48,6 +49,7 @@ private:
 
     [[nodiscard]] Micros find_time_left(const KeyHash& key, Micros now) const;
     void remove(const KeyHash& key);
+    [[nodiscard]] bool notes_changes() const;
 
     mutable std::mutex mutex_;
     std::map<KeyHash, Entry> bans_;

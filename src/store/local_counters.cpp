@@ -111,10 +111,10 @@ void LocalCounters::shut_down(Instant /*now*/, std::function<void()> done) {
 
 void LocalCounters::look_up(const CounterRef& counter, Instant now,
                             std::function<void(std::optional<CounterReading>)> done) {
-    Claim claim;
-    in_force_->aim(claim, counter.limit, counter.quota, 0);
-    claim.key = in_force_->hasher.key(counter.key);
-    const Outcome outcome = read_claim(claim, in_force_->moment(now));
+    Bid bid;
+    in_force_->aim(bid, counter.limit, counter.quota, 0);
+    bid.key = in_force_->hasher.key(counter.key);
+    const Outcome outcome = read_bid(bid, in_force_->moment(now));
     done(CounterReading{outcome.limit, outcome.remaining, outcome.reset, outcome.retry_after});
 }
 

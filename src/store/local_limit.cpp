@@ -89,9 +89,9 @@ std::size_t LocalLimit::key_count() const {
     return count;
 }
 
-bool LocalLimit::reserve_key(const Gauge& gauge) const {
+bool LocalLimit::reserve_key(const Gauge& gauge, bool regardless) const {
     ++gauge.table->key_count;
-    if (key_count() <= spec_->max_keys && book_->bans.size() < spec_->max_keys) return true;
+    if (regardless || (key_count() <= spec_->max_keys && book_->bans.size() < spec_->max_keys)) return true;
     --gauge.table->key_count;
     return false;
 }

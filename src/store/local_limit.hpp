@@ -59,8 +59,8 @@ public:
     }
 
     [[nodiscard]] std::size_t key_count() const;
-    // Counts a key that is about to be inserted, unless that would pass `max_keys`.
-    [[nodiscard]] bool reserve_key(const Gauge& gauge) const;
+    // Counts a key that is about to be inserted, unless that would pass `max_keys` and not `regardless`.
+    [[nodiscard]] bool reserve_key(const Gauge& gauge, bool regardless) const;
     // Evicts one key, if any may go. The caller holds no shard's lock.
     [[nodiscard]] bool make_room(Moment now) const;
     // Forgets what the key spent and lifts its ban.

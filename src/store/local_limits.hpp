@@ -1,9 +1,13 @@
 #pragma once
 
 #include "limit/charges.hpp"
-#include "store/claim.hpp"
+#include "store/bid.hpp"
 
 namespace headgate {
+
+[[nodiscard]] inline Moment moment_of(Instant at, Micros clock_shift) {
+    return {to_micros(at.steady.time_since_epoch()) + clock_shift, to_micros(at.wall.time_since_epoch())};
+}
 
 // One set of rules with its tables. Immutable, and shared by all threads.
 struct LocalLimits {
@@ -14,15 +18,13 @@ struct LocalLimits {
     // Added to the steady clock, so that tallies from before a restart keep their meaning.
     Micros clock_shift = 0;
 
-    [[nodiscard]] Moment moment(Instant at) const {
-        return {to_micros(at.steady.time_since_epoch()) + clock_shift, to_micros(at.wall.time_since_epoch())};
-    }
+    [[nodiscard]] Moment moment(Instant at) const { return moment_of(at, clock_shift); }
 
-    // Fills in all of a claim's question but its key.
-    void aim(Claim& claim, LimitIndex index, const Quota& quota, Units cost) const {
-        claim.limit = &limits[index];
-        claim.gauge = &claim.limit->gauge(quota.window);
-        claim.demand = demand_of(claim.limit->spec(), quota, cost);
+    // Fills in all of a bid's question but its key.
+    void aim(Bid& bid, LimitIndex index, const Quota& quota, Units cost) const {
+        bid.limit = &limits[index];
+        bid.gauge = &bid.limit->gauge(quota.window);
+        bid.demand = demand_of(bid.limit->spec(), quota, cost);
     }
 };
 

@@ -5,61 +5,60 @@ namespace {
 
 using Handle = decltype(Receipt::handle);
 
-Handle pack_handle(const Claim& claim) {
-    return {std::uint64_t{claim.key.route} << 32 | claim.key.place, claim.key.check,
-            static_cast<std::uint64_t>(claim.mark), static_cast<std::uint64_t>(claim.demand.member)};
+Handle pack_handle(const Bid& bid) {
+    return {std::uint64_t{bid.key.route} << 32 | bid.key.place, bid.key.check, static_cast<std::uint64_t>(bid.mark),
+            static_cast<std::uint64_t>(bid.demand.member)};
 }
 
-void unpack_handle(const Handle& handle, Claim& claim) {
-    claim.key = {static_cast<std::uint32_t>(handle[0]), static_cast<std::uint32_t>(handle[0] >> 32),
-                 static_cast<std::uint32_t>(handle[1])};
-    claim.mark = static_cast<Mark>(handle[2]);
-    claim.demand.member = static_cast<Units>(handle[3]);
+void unpack_handle(const Handle& handle, Bid& bid) {
+    bid.key = {static_cast<std::uint32_t>(handle[0]), static_cast<std::uint32_t>(handle[0] >> 32),
+               static_cast<std::uint32_t>(handle[1])};
+    bid.mark = static_cast<Mark>(handle[2]);
+    bid.demand.member = static_cast<Units>(handle[3]);
 }
 
 }  // namespace
 
 bool MemoryStore::decide(Admission& admission, Instant now) {
     const Charges& charges = *admission.charges;
-    if (claims_.size() < charges.size()) claims_.resize(charges.size());
-    const std::span claims{claims_.data(), charges.size()};
-    for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (bids_.size() < charges.size()) bids_.resize(charges.size());
+    const std::span bids{bids_.data(), charges.size()};
+    for (std::size_t i = 0; i < bids.size(); ++i) {
         const Charge& charge = charges[i];
-        Claim& claim = claims[i];
-        limits_->aim(claim, charge.limit, *charge.quota, charge.cost);
-        claim.key = limits_->hasher.key(charge.key);
-        claim.key_text = charge.key;
-        if (claim.limit->spec().algorithm == Algorithm::distinct) {
-            claim.demand.member = limits_->hasher.member(charge.member);
+        Bid& bid = bids[i];
+        limits_->aim(bid, charge.limit, *charge.quota, charge.cost);
+        bid.key = limits_->hasher.key(charge.key);
+        bid.key_text = charge.key;
+        if (bid.limit->spec().algorithm == Algorithm::distinct) {
+            bid.demand.member = limits_->hasher.member(charge.member);
         }
     }
 
     Verdict& verdict = admission.verdict;
-    verdict.result = decide_claims(claims, Intent::charge, limits_->moment(now));
+    verdict.result = decide_bids(bids, Intent::charge, limits_->moment(now));
     verdict.queued = false;
     verdict.outcomes.clear();
     if (verdict.result != Result::unavailable) {
-        for (const Claim& claim : claims) verdict.outcomes.push_back(claim.outcome);
+        for (const Bid& bid : bids) verdict.outcomes.push_back(bid.outcome);
     }
     sum_up(verdict, charges, *limits_->specs);
     if (verdict.result != Result::allowed) return true;
 
     std::vector<Receipt>& receipts = admission.ticket.issue(*this);
-    for (std::uint32_t i = 0; i < claims.size(); ++i) {
-        if (!claims[i].charged) continue;
-        receipts.push_back({i, charges[i].limit, charges[i].quota, claims[i].demand.cost, now, pack_handle(claims[i])});
+    for (std::uint32_t i = 0; i < bids.size(); ++i) {
+        if (!bids[i].charged) continue;
+        receipts.push_back({i, charges[i].limit, charges[i].quota, bids[i].demand.cost, now, pack_handle(bids[i])});
     }
     return true;
 }
 
 void MemoryStore::close(const Receipt& receipt, Units cost, Instant now) const {
     const LimitSpec& spec = (*limits_->specs)[receipt.limit];
-    Claim claim;
+    Bid bid;
     // A slot's quota may be a wrapper's copy that is gone by now, and freeing the slot needs none.
-    limits_->aim(claim, receipt.limit, spec.algorithm == Algorithm::concurrent ? Quota{} : *receipt.quota,
-                 receipt.cost);
-    unpack_handle(receipt.handle, claim);
-    settle_claim(claim, cost, limits_->moment(now));
+    limits_->aim(bid, receipt.limit, spec.algorithm == Algorithm::concurrent ? Quota{} : *receipt.quota, receipt.cost);
+    unpack_handle(receipt.handle, bid);
+    settle_bid(bid, cost, limits_->moment(now));
 }
 
 void MemoryStore::settle(const Receipt& receipt, Units cost, Instant now) {

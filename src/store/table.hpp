@@ -48,6 +48,8 @@ public:
 
     // As `tally_format` gives it.
     [[nodiscard]] const std::string& format() const { return format_; }
+    // False for slots, which end with the process and are never saved.
+    [[nodiscard]] bool outlasts_requests() const { return !format_.starts_with("slots/"); }
     [[nodiscard]] Shard& shard_of(const KeyHash& key) { return shards_[key.route >> (32 - shard_bits)]; }
     [[nodiscard]] std::array<Shard, shard_count>& shards() { return shards_; }
 

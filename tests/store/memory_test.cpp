@@ -58,7 +58,7 @@ TEST(MemoryStore, ThreadsThatEvictStayWithinMaxKeys) {
         }
     });
     EXPECT_EQ(admitted, 8000);
-    EXPECT_LE(gate.metric("headgate_keys"), 100);
+    EXPECT_LE(gate.metric("headgate_keys"), 100 + 4);
     EXPECT_EQ(gate.metric("headgate_evictions_total") + gate.metric("headgate_keys"), 8000);
 }
 
@@ -104,6 +104,14 @@ TEST(MemoryStore, AFullTableDropsRecoveredKeysFirstAndThenTheLeastSpent) {
     EXPECT_EQ(gate.look_up("light").remaining, 5);
     EXPECT_EQ(gate.look_up("new").remaining, 3);
     EXPECT_FALSE(gate.passes({"heavy"}));
+}
+
+TEST(MemoryStore, LoweringMaxKeysShrinksTheTableAndTurnsNobodyAway) {
+    Gate gate{memory_backend(), {Limit{Algorithm::sliding_log, 5, 1min}}};
+    for (int i = 0; i < 1000; ++i) gate.ask({std::to_string(i)});
+    gate.reload({Limit{Algorithm::sliding_log, 5, 1min}.with(&LimitSpec::max_keys, 10U)});
+    for (int i = 1000; i < 1200; ++i) ASSERT_TRUE(gate.passes({std::to_string(i)}));
+    EXPECT_EQ(gate.metric("headgate_keys"), 10);
 }
 
 TEST(MemoryStore, ATableFullOfSlotsTurnsNewKeysAwayAndChargesThemNothing) {

@@ -8,7 +8,7 @@
 namespace headgate {
 
 // One charge with its key hashed, on its way through a decision in memory.
-struct Claim {
+struct Bid {
     const LocalLimit* limit = nullptr;
     const Gauge* gauge = nullptr;
     Demand demand;
@@ -26,23 +26,24 @@ struct Claim {
     KeyEntry* entry = nullptr;
     Assessment assessment;
     bool key_reserved = false;
+    int evictions = 0;
 };
 
 // With `inspect` nothing is charged, since the request is refused elsewhere; a refusal here still bans.
 enum class Intent { charge, inspect };
 
-// Charges every claim or none, atomically among all threads. No two claims are for one limit.
-[[nodiscard]] Result decide_claims(std::span<Claim> claims, Intent intent, Moment now);
+// Charges every bid or none, atomically among all threads. No two bids are for one limit.
+[[nodiscard]] Result decide_bids(std::span<Bid> bids, Intent intent, Moment now);
 
-// Makes `cost` the final cost of a claim that was charged. Slots are freed by a cost of zero.
-void settle_claim(const Claim& claim, Units cost, Moment now);
+// Makes `cost` the final cost of a bid that was charged. Slots are freed by a cost of zero.
+void settle_bid(const Bid& bid, Units cost, Moment now);
 
-// Takes note of a decision made elsewhere, where `remaining` was left. It charges the claim's cost as far as that
-// fits, and more if this counter would otherwise have more left; the claim's cost becomes what a refund may return.
-void mirror_claim(Claim& claim, Units remaining, Moment now);
+// Takes note of a decision made elsewhere, where `remaining` was left. It charges the bid's cost as far as that
+// fits, and more if this counter would otherwise have more left; the bid's cost becomes what a refund may return.
+void mirror_bid(Bid& bid, Units remaining, Moment now);
 
-// How the claim's counter stands, changing nothing. A ban shows in `banned` and `retry_after`.
-[[nodiscard]] Outcome read_claim(const Claim& claim, Moment now);
+// How the bid's counter stands, changing nothing. A ban shows in `banned` and `retry_after`.
+[[nodiscard]] Outcome read_bid(const Bid& bid, Moment now);
 
 // Whether a charge stays open, and must be settled even at the cost that it has.
 [[nodiscard]] inline bool tracks_unsettled(const LimitSpec& spec) {

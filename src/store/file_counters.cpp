@@ -1,0 +1,67 @@
+#include "store/file_counters.hpp"
+
+#include <condition_variable>
+
+#include "base/service_thread.hpp"
+#include "store/state_file.hpp"
+
+namespace headgate {
+namespace {
+
+class FileCounters final : public LocalCounters {
+public:
+    explicit FileCounters(std::unique_ptr<StateFile> file)
+        : LocalCounters{file->take_inheritance()},
+          file_{std::move(file)},
+          saver_{start_service_thread("state-file", [this] { keep_saving(); })} {}
+    ~FileCounters() override { stop_saving(); }
+
+    void shut_down(Instant /*now*/, std::function<void()> done) override {
+        stop_saving();
+        done();
+    }
+
+    void report(MetricSink& sink) const override {
+        LocalCounters::report(sink);
+        file_->report(sink);
+    }
+
+private:
+    void on_holdings_changed() override { file_->follow(holdings()); }
+
+    void keep_saving() {
+        std::unique_lock lock{mutex_};
+        auto due = std::chrono::steady_clock::now() + StateFile::save_interval;
+        while (!stop_requested_.wait_until(lock, due, [this] { return stopping_; })) {
+            lock.unlock();
+            due = std::chrono::steady_clock::now() + StateFile::save_interval;
+            file_->save();
+            lock.lock();
+        }
+        file_->close();
+    }
+
+    void stop_saving() {
+        if (!saver_.joinable()) return;
+        {
+            const std::lock_guard lock{mutex_};
+            stopping_ = true;
+        }
+        stop_requested_.notify_one();
+        saver_.join();
+    }
+
+    std::unique_ptr<StateFile> file_;
+    std::mutex mutex_;
+    std::condition_variable stop_requested_;
+    bool stopping_ = false;
+    std::thread saver_;
+};
+
+}  // namespace
+
+std::unique_ptr<Counters> make_file_counters(const std::filesystem::path& path, const Clock& clock, Log& log) {
+    return std::make_unique<FileCounters>(std::make_unique<StateFile>(path, clock, log));
+}
+
+}  // namespace headgate

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "base/log.hpp"
+#include "store/store.hpp"
+
+namespace headgate {
+
+// Counters in memory that a thread of their own saves to `path`; `clock` and `log` are used from that thread too.
+// Throws std::runtime_error, with a message for the operator, if the file is locked, newer or cannot be opened.
+[[nodiscard]] std::unique_ptr<Counters> make_file_counters(const std::filesystem::path& path, const Clock& clock,
+                                                           Log& log);
+
+}  // namespace headgate

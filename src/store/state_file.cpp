@@ -1,0 +1,300 @@
+#include "store/state_file.hpp"
+
+#include <fmt/core.h>
+
+#include <future>
+#include <system_error>
+
+namespace headgate {
+namespace {
+
+// The file is written anew when it is twice the size of a fresh copy, and this much more.
+constexpr std::size_t rewrite_slack = 4 << 20;
+constexpr Duration rewrite_retry = std::chrono::seconds{5};
+constexpr std::size_t write_chunk = 256 << 10;
+constexpr std::size_t saved_keys_per_lock = 32;
+constexpr Micros noticeable_clock_step = 500'000;
+
+std::filesystem::path with_suffix(std::filesystem::path path, std::string_view suffix) {
+    return path += suffix;
+}
+
+// Follows symbolic links, so that a rewrite replaces the file and not a link to it.
+std::filesystem::path resolve_state_path(const std::filesystem::path& given) {
+    const std::filesystem::path path = std::filesystem::weakly_canonical(std::filesystem::absolute(given));
+    if (!std::filesystem::is_directory(path.parent_path())) {
+        throw std::runtime_error{fmt::format(
+            "the state file's folder {} does not exist; create it or change store.file", path.parent_path().string())};
+    }
+    if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) {
+        throw std::runtime_error{fmt::format("store.file must name a regular file, and {} is not one", path.string())};
+    }
+    return path;
+}
+
+bool same_holdings(const std::vector<Holdings>& a, const std::vector<Holdings>& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Holdings& one, const Holdings& other) {
+        return one.book == other.book && one.tables == other.tables;
+    });
+}
+
+}  // namespace
+
+StateFile::StateFile(const std::filesystem::path& path, const Clock& clock, Log& log)
+    : path_{resolve_state_path(path)}, clock_{clock}, log_{log}, lock_{with_suffix(path_, ".lock")} {
+    if (!lock_.try_lock()) {
+        throw std::runtime_error{
+            fmt::format("the state file {} is locked by another process; stop that one, or give each its own file",
+                        path_.string())};
+    }
+    load();
+    hasher_ = inheritance_.hasher;
+    clock_shift_ = inheritance_.clock_shift;
+    roster_ = inheritance_.holdings;
+    if (file_ == nullptr) save();
+}
+
+void StateFile::load() {
+    file_ = std::make_unique<PrivateFile>(path_);
+    DecodedState state;
+    try {
+        state = decode_state(file_->read(), clock_.now());
+    } catch (const NewerStateFormat& newer) {
+        throw std::runtime_error{
+            fmt::format("the state file {} {}; upgrade headgate, or move the file away", path_.string(), newer.what())};
+    }
+    inheritance_ = std::move(state.inheritance);
+    live_bytes_ = state.live_bytes;
+    std::error_code absent;
+    std::filesystem::remove(with_suffix(path_, ".new"), absent);
+
+    if (!state.damage.empty()) return set_aside(state.damage);
+    if (file_->size() == 0) return file_.reset();
+    file_->make_private();
+    if (const std::size_t torn = file_->size() - state.sound_bytes; torn > 0) {
+        log_.warn(fmt::format("the state file {} ends in an unfinished write; its last {} bytes are dropped",
+                              path_.string(), torn));
+        file_->truncate(state.sound_bytes);
+    }
+    bytes_ = file_->size();
+}
+
+void StateFile::set_aside(std::string_view damage) {
+    std::filesystem::path aside = with_suffix(path_, ".damaged");
+    for (int number = 2; std::filesystem::exists(aside); ++number) {
+        aside = with_suffix(path_, fmt::format(".damaged.{}", number));
+    }
+    file_->move_to(aside);
+    file_.reset();
+    log_.warn(
+        fmt::format("the state file {} is damaged: {}; it is kept as {}, and counting goes on from what could "
+                    "be read",
+                    path_.string(), damage, aside.string()));
+}
+
+Moment StateFile::moment() const {
+    return moment_of(clock_.now(), clock_shift_);
+}
+
+void StateFile::follow(std::vector<Holdings> holdings) {
+    for (const Holdings& each : holdings) {
+        each.book->bans.track_changes();
+        for (const auto& table : each.tables) {
+            if (!table->outlasts_requests()) continue;
+            for (Shard& shard : table->shards()) {
+                const std::lock_guard lock{shard.lock};
+                if (shard.changes == nullptr) shard.changes = std::make_unique<Shard::Changes>();
+            }
+        }
+    }
+    std::sort(holdings.begin(), holdings.end(), [](const Holdings& a, const Holdings& b) { return a.name < b.name; });
+    const std::lock_guard lock{mutex_};
+    next_roster_ = std::move(holdings);
+}
+
+bool StateFile::attempt(const std::function<void()>& step) {
+    try {
+        step();
+        return true;
+    } catch (const std::system_error& failure) {
+        ++errors_;
+        if (!failing_.exchange(true)) {
+            log_.warn(
+                fmt::format("the state file is not being kept up: {}; limits still hold, but a restart may forget "
+                            "what is spent from now on",
+                            failure.what()));
+        }
+        return false;
+    }
+}
+
+void StateFile::save() {
+    if (file_ != nullptr && file_->was_deleted()) file_.reset();
+    // Not during a rewrite, which could otherwise copy a table that has been replaced.
+    adopt_roster();
+    attempt([this] { append_changes(); });
+    if (wants_rewrite() && clock_.now().steady >= next_rewrite_) {
+        rewrite_failed_ = !attempt([this] { rewrite(); });
+        if (rewrite_failed_) next_rewrite_ = clock_.now().steady + rewrite_retry;
+        std::error_code absent;
+        if (successor_ != nullptr) std::filesystem::remove(successor_->path(), absent);
+        successor_.reset();
+    }
+    bytes_ = file_ != nullptr ? file_->size() : 0;
+    const bool well = unwritten_.empty() && !(rewrite_failed_ && wants_rewrite());
+    if (well && failing_.exchange(false)) log_.info("the state file is up to date again");
+}
+
+void StateFile::close() {
+    next_rewrite_ = SteadyTime::min();
+    save();
+    const bool complete = file_ != nullptr && unwritten_.empty() && !incomplete_;
+    if (!complete || !attempt([this] { file_->sync(); })) {
+        log_.error(fmt::format("the latest counters could not be saved in {}", path_.string()));
+    }
+}
+
+void StateFile::adopt_roster() {
+    std::optional<std::vector<Holdings>> next;
+    {
+        const std::lock_guard lock{mutex_};
+        next.swap(next_roster_);
+    }
+    if (!next || same_holdings(*next, roster_)) return;
+    if (file_ != nullptr) changes_.roster(*next, roster_, moment());
+    roster_ = std::move(*next);
+}
+
+void StateFile::append_changes() {
+    next_append_ = clock_.now().steady + save_interval;
+    if (file_ == nullptr) return;
+    write_changes();
+    for (const Holdings& holdings : roster_) {
+        changes_.bans(holdings, holdings.book->bans.take_changes(incomplete_), moment());
+        for (const auto& table : holdings.tables) {
+            for (Shard& shard : table->shards()) {
+                encode_changes(holdings, *table, shard);
+                if (changes_.bytes().size() >= write_chunk) write_changes();
+            }
+        }
+    }
+    // The time spent down is measured from the last frame, so that must know of a step of the wall clock.
+    if (const Moment now = moment(); std::abs(now.wall - now.steady - saved_skew_) > noticeable_clock_step) {
+        changes_.clock(now);
+        saved_skew_ = now.wall - now.steady;
+    }
+    write_changes();
+}
+
+void StateFile::encode_changes(const Holdings& holdings, const Table& table, Shard& shard) {
+    changed_keys_.clear();
+    {
+        const std::lock_guard lock{shard.lock};
+        if (shard.changes == nullptr || shard.changes->keys.empty()) return;
+        changed_keys_.swap(shard.changes->keys);
+        incomplete_ = std::exchange(shard.changes->overflowed, false) || incomplete_;
+    }
+    const Tally erased;
+    changes_.begin_tallies(holdings, table, moment());
+    for (std::span<const KeyHash> rest = changed_keys_; !rest.empty();) {
+        const auto batch = rest.first(std::min(rest.size(), saved_keys_per_lock));
+        rest = rest.subspan(batch.size());
+        changes_.make_room();
+        const std::lock_guard lock{shard.lock};
+        for (const KeyHash& key : batch) shard.keys.prefetch(key);
+        for (const KeyHash& key : batch) {
+            KeyEntry* entry = shard.keys.find(key);
+            if (entry != nullptr) entry->set_unsaved(false);
+            changes_.tally(key, entry != nullptr ? entry->tally : erased);
+        }
+    }
+    changes_.end_tallies();
+}
+
+void StateFile::write_changes() {
+    const std::size_t fresh = changes_.bytes().size();
+    unwritten_ += changes_.bytes();
+    changes_.clear();
+    if (successor_ != nullptr) successor_->append(std::string_view{unwritten_}.substr(unwritten_.size() - fresh));
+    file_->append(unwritten_);
+    unwritten_.clear();
+}
+
+bool StateFile::wants_rewrite() const {
+    return file_ == nullptr || incomplete_ || !unwritten_.empty() || file_->size() > 2 * live_bytes_ + rewrite_slack;
+}
+
+void StateFile::rewrite() {
+    successor_ = std::make_unique<PrivateFile>(with_suffix(path_, ".new"));
+    successor_->truncate(0);
+    const bool was_incomplete = std::exchange(incomplete_, false);
+    try {
+        copy_everything();
+        // Changes are still due while a slow disk syncs.
+        auto synced = std::async(std::launch::async, [file = successor_.get()] { file->sync(); });
+        while (synced.wait_for(save_interval / 8) != std::future_status::ready) pace_rewrite();
+        synced.get();
+        successor_->move_to(path_);
+    } catch (const std::system_error&) {
+        incomplete_ = incomplete_ || was_incomplete;
+        throw;
+    }
+    file_ = std::move(successor_);
+    changes_.clear();
+    unwritten_.clear();
+    live_bytes_ = file_->size();
+    ++rewrites_;
+    append_changes();
+    file_->sync_folder();
+}
+
+void StateFile::copy_everything() {
+    copy_.clear();
+    copy_.header(hasher_);
+    copy_.roster(roster_, {}, moment());
+    for (const Holdings& holdings : roster_) {
+        copy_.bans(holdings, holdings.book->bans.in_force(moment().steady), moment());
+        for (const auto& table : holdings.tables) {
+            if (!table->outlasts_requests()) continue;
+            for (Shard& shard : table->shards()) copy_shard(holdings, *table, shard);
+        }
+    }
+    successor_->append(copy_.bytes());
+    copy_.clear();
+}
+
+void StateFile::copy_shard(const Holdings& holdings, const Table& table, Shard& shard) {
+    const auto copy_entry = [this](const KeyEntry& entry) {
+        copy_.tally(entry.key(), entry.tally);
+        return true;
+    };
+    for (std::size_t segment = 0, segments = 1; segment < segments; ++segment) {
+        copy_.begin_tallies(holdings, table, moment());
+        copy_.make_room();
+        {
+            const std::lock_guard lock{shard.lock};
+            segments = shard.keys.segment_count();
+            if (segment < segments) shard.keys.walk(segment, 0, copy_entry);
+        }
+        copy_.end_tallies();
+        if (copy_.bytes().size() >= write_chunk) pace_rewrite();
+    }
+}
+
+void StateFile::pace_rewrite() {
+    successor_->append(copy_.bytes());
+    copy_.clear();
+    // An old file that cannot be written is left behind, so that its failure does not stop the new one.
+    if (unwritten_.empty() && clock_.now().steady >= next_append_) append_changes();
+}
+
+void StateFile::report(MetricSink& sink) const {
+    sink.gauge("headgate_state_file_ok", "Whether the state file is being kept up to date.", {}, failing_ ? 0 : 1);
+    sink.gauge("headgate_state_file_bytes", "The size of the state file.", {}, static_cast<double>(bytes_));
+    sink.counter("headgate_state_file_errors_total", "Writes to the state file that failed.", {},
+                 static_cast<double>(errors_));
+    sink.counter("headgate_state_file_rewrites_total", "Times that the state file was compacted.", {},
+                 static_cast<double>(rewrites_));
+}
+
+}  // namespace headgate

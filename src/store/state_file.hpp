@@ -1,0 +1,87 @@
+#pragma once
+
+#include <mutex>
+
+#include "base/log.hpp"
+#include "store/private_file.hpp"
+#include "store/state_format.hpp"
+
+namespace headgate {
+
+// The state file: a copy of the counters, followed by what has changed since. One thread at a time calls `save`
+// and `close`; any may call `follow` and `report`.
+class StateFile {
+public:
+    // How long a change may wait to be written.
+    static constexpr Duration save_interval = std::chrono::milliseconds{400};
+
+    // Locks and reads the file. Throws if it is locked, of a newer format, or cannot be opened.
+    StateFile(const std::filesystem::path& path, const Clock& clock, Log& log);
+
+    // What was read. Call it once.
+    [[nodiscard]] Inheritance take_inheritance() { return std::move(inheritance_); }
+
+    // Says what there is to save from now on.
+    void follow(std::vector<Holdings> holdings);
+    // Appends the changes, and writes the file anew when it has grown enough. Failures are logged and counted.
+    void save();
+    // Saves for the last time, and waits for the disk.
+    void close();
+    void report(MetricSink& sink) const;
+
+private:
+    void load();
+    void set_aside(std::string_view damage);
+    [[nodiscard]] Moment moment() const;
+
+    // Runs `step`, and says whether it went without a failure of the disk.
+    bool attempt(const std::function<void()>& step);
+    void append_changes();
+    void adopt_roster();
+    void encode_changes(const Holdings& holdings, const Table& table, Shard& shard);
+    void write_changes();
+
+    [[nodiscard]] bool wants_rewrite() const;
+    void rewrite();
+    void copy_everything();
+    void copy_shard(const Holdings& holdings, const Table& table, Shard& shard);
+    // Between the steps of a rewrite: writes what was copied, and keeps the old file up to date meanwhile.
+    void pace_rewrite();
+
+    std::filesystem::path path_;
+    const Clock& clock_;
+    Log& log_;
+    PrivateFile lock_;
+    Inheritance inheritance_;
+    KeyHasher hasher_;
+    Micros clock_shift_ = 0;
+
+    std::mutex mutex_;
+    std::optional<std::vector<Holdings>> next_roster_;
+
+    std::vector<Holdings> roster_;
+    // Null until a file has been written whole.
+    std::unique_ptr<PrivateFile> file_;
+    // During a rewrite: its successor, which gets every change too.
+    std::unique_ptr<PrivateFile> successor_;
+    StateEncoder changes_;
+    StateEncoder copy_;
+    // Changes that `file_` has not taken. No more are collected until it has.
+    std::string unwritten_;
+    std::vector<KeyHash> changed_keys_;
+    std::size_t live_bytes_ = 0;
+    // Only a rewrite can make the file complete.
+    bool incomplete_ = false;
+    bool rewrite_failed_ = false;
+    // The wall clock less the steady one, in the last frame.
+    Micros saved_skew_ = 0;
+    SteadyTime next_append_;
+    SteadyTime next_rewrite_ = SteadyTime::min();
+
+    std::atomic<bool> failing_ = false;
+    std::atomic<std::uint64_t> errors_ = 0;
+    std::atomic<std::uint64_t> rewrites_ = 0;
+    std::atomic<std::size_t> bytes_ = 0;
+};
+
+}  // namespace headgate

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "store/local_counters.hpp"
+
+// The bytes of the state file, as docs/state-file.md describes them.
+namespace headgate {
+
+inline constexpr std::uint32_t state_format_version = 1;
+
+// A file that a later release wrote.
+struct NewerStateFormat : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// Builds frames. Each stands alone, and a later record of a key replaces an earlier one.
+class StateEncoder {
+public:
+    void header(const KeyHasher& hasher);
+    // Only a reading of both clocks, which every other frame carries too.
+    void clock(Moment now);
+    // Names what is still counted. Whatever was not in `before` starts empty.
+    void roster(const std::vector<Holdings>& all, const std::vector<Holdings>& before, Moment now);
+    void bans(const Holdings& holdings, std::span<const BanRecord> records, Moment now);
+
+    void begin_tallies(const Holdings& holdings, const Table& table, Moment now);
+    // An empty tally erases the key.
+    void tally(const KeyHash& key, const Tally& tally);
+    // Drops a frame that got no tally.
+    void end_tallies();
+
+    // Any payload as a frame with a right checksum.
+    void raw_frame(std::string_view payload);
+
+    [[nodiscard]] std::string_view bytes() const { return bytes_; }
+    void clear() { bytes_.clear(); }
+    // Call it before taking a lock, so that the buffer seldom grows while that is held.
+    void make_room() { bytes_.reserve(bytes_.size() + (256 << 10)); }
+
+private:
+    void begin_frame(char kind, Moment now);
+    void end_frame();
+    void number(std::uint64_t value);
+    void signed_number(std::int64_t value);
+    void text(std::string_view value);
+    void hash(const KeyHash& key);
+
+    std::string bytes_;
+    std::size_t frame_start_ = 0;
+    std::size_t records_start_ = 0;
+};
+
+struct DecodedState {
+    Inheritance inheritance;
+    // Where the last whole frame ends. What follows is a torn tail.
+    std::size_t sound_bytes = 0;
+    // About how much of that a fresh copy would take.
+    std::size_t live_bytes = 0;
+    // What is wrong, if it is more than a torn tail. Frames that could be read are in `inheritance` all the same.
+    std::string damage;
+};
+
+// Shifts the steady clock so that the time since the last frame counts as elapsed. Throws only NewerStateFormat.
+[[nodiscard]] DecodedState decode_state(std::string_view bytes, Instant now);
+
+}  // namespace headgate
