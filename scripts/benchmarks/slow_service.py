@@ -24,14 +24,18 @@ class SlowService:
         # The same without the wait: a little over WORK_SECONDS, since timers fire late.
         self.work: list[Timing] = []
         self._at_work = 0
+        self._connections: list[asyncio.Task[None]] = []
         self._backlog: collections.deque[tuple[float, asyncio.StreamWriter]] = collections.deque()
 
     async def listen(self) -> int:
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            self._connections.append(asyncio.create_task(self._serve(reader, writer)))
+
+        self._server = await asyncio.start_server(accept, "127.0.0.1", 0, backlog=1024)
         return int(self._server.sockets[0].getsockname()[1])
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.suppress(asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
+        with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
             while await reader.readuntil(b"\r\n\r\n"):
                 self._backlog.append((now(), writer))
                 self._start_work()

@@ -214,7 +214,9 @@ void Passage::free_slots(const std::optional<UpstreamSample>& sample, Instant no
     for (const Claim& claim : claims_) {
         if (!claim.holds_slot) continue;
         if (claim.auto_limit) claim.auto_limit->on_ended(sample, now.steady);
-        claim.control->room.on_release(charges_[claim.charge].key, now.steady);
+        const Charge& charge = charges_[claim.charge];
+        const Duration delay = claim.control->room.on_release(charge.key, now.steady);
+        if (delay > Duration{}) host_.give_turn_after(delay, charge);
     }
     claims_.clear();
     host_.retire(*this);

@@ -21,6 +21,7 @@ public:
         // Has `take_turn` called on the worker's thread. Any thread may ask.
         virtual void wake(Passage& passage) = 0;
         virtual void on_inner_verdict(Passage& passage) = 0;
+        virtual void give_turn_after(Duration delay, const Charge& charge) = 0;
         // Its ticket is spent.
         virtual void retire(Passage& passage) = 0;
     };

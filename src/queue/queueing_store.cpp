@@ -73,6 +73,11 @@ private:
         });
     }
 
+    void give_turn_after(Duration delay, const Charge& charge) override {
+        worker_.post_after(
+            delay, [control = controls_[charge.limit], key = charge.key] { control->room.give_delayed_turn(key); });
+    }
+
     void on_inner_verdict(Passage& passage) override {
         const Instant now = worker_.now();
         follow(passage, passage.take_late_verdict(now), now.steady);

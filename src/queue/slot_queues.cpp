@@ -99,7 +99,7 @@ private:
             if ((*limits_)[i].name == limit.name && (*limits_)[i].keyed_by == limit.keyed_by) control = controls_[i];
         }
         if (!control) control = std::make_shared<SlotControl>();
-        if (limit.queue) control->room.set_places(limit.queue->places);
+        if (limit.queue) control->room.configure(*limit.queue);
         if (limit.adaptive) control->auto_limits.set_bounds(*limit.adaptive);
         const bool has_one_amount = limit.quotas.size() == 1 && !limit.adaptive;
         control->amount = has_one_amount ? limit.quotas.front().amount : SlotControl::several_amounts;

@@ -18,9 +18,9 @@ constexpr Duration yield_interval = std::chrono::milliseconds{250};
 
 }  // namespace
 
-void WaitingRoom::set_places(std::size_t places) {
+void WaitingRoom::configure(const SlotQueue& settings) {
     const std::lock_guard lock{mutex_};
-    places_ = places;
+    settings_ = settings;
 }
 
 WaitingRoom::Glance WaitingRoom::glance(std::string_view key) const {
@@ -34,7 +34,7 @@ bool WaitingRoom::join(Waiter& waiter, const Glance& glance) {
     if (found == queues_.end()) found = queues_.emplace(waiter.key, Queue{}).first;
     Queue& queue = found->second;
 
-    if (queue.line.size() + queue.looking >= places_) {
+    if (queue.line.size() + queue.looking >= settings_.places + queue.delayed) {
         auto* const loser = static_cast<Waiter*>(queue.line.find_displaceable(waiter.lane));
         if (loser == nullptr) {
             ++statistics_.full;
@@ -83,7 +83,7 @@ void WaitingRoom::leave_served(Waiter& waiter, Units remaining, Duration waited,
     Queue& queue = found->second;
     statistics_.waits.record(waited);
 
-    Units spare = remaining - static_cast<Units>(queue.called + queue.looking) - (now < queue.yield_until ? 1 : 0);
+    Units spare = remaining - static_cast<Units>(queue.open_turns()) - (now < queue.yield_until ? 1 : 0);
     while (spare > 0 && call(queue, WaiterState::called)) --spare;
     if (remaining == 0) call(queue, WaiterState::asked_to_look, waiter.headroom);
     drop_if_idle(found);
@@ -110,20 +110,34 @@ bool WaitingRoom::expire(Waiter& waiter) {
     return true;
 }
 
-void WaitingRoom::on_release(std::string_view key, SteadyTime now) {
+Duration WaitingRoom::on_release(std::string_view key, SteadyTime now) {
     const std::lock_guard lock{mutex_};
     ++releases_;
     const auto found = queues_.find(key);
-    if (found == queues_.end()) return;
+    if (found == queues_.end()) return {};
     Queue& queue = found->second;
     ++queue.releases;
     if (shared_store_ && now >= queue.yield_until + yield_interval) {
         // A new line is no sign of a node that hogs the slots: its first release only starts the clock.
         const bool is_new = queue.yield_until == SteadyTime{};
         queue.yield_until = is_new ? now : now + yield_length;
-        if (!is_new) return;
+        if (!is_new) return {};
+    }
+    const Duration delay = settings_.fair ? queue.spacer.delay_turn(now) : Duration{};
+    if (delay > Duration{} && !queue.line.empty()) {
+        ++queue.delayed;
+        return delay;
     }
     call(queue, WaiterState::called);
+    return {};
+}
+
+void WaitingRoom::give_delayed_turn(std::string_view key) {
+    const std::lock_guard lock{mutex_};
+    const auto found = queues_.find(key);
+    --found->second.delayed;
+    call(found->second, WaiterState::called);
+    drop_if_idle(found);
 }
 
 void WaitingRoom::note_shared_store() {
@@ -140,7 +154,7 @@ void WaitingRoom::look_around(SteadyTime now) {
     for (std::size_t left = std::min(queues_.size(), lines_per_look); left > 0; --left, ++next) {
         if (next == queues_.end()) next = queues_.begin();
         Queue& queue = next->second;
-        if (queue.called + queue.looking == 0 && now >= queue.yield_until) call(queue, WaiterState::asked_to_look);
+        if (queue.open_turns() == 0 && now >= queue.yield_until) call(queue, WaiterState::asked_to_look);
         if (left == 1) last_looked_at_ = next->first;
     }
 }
@@ -183,7 +197,7 @@ WaitingRoom::Queues::iterator WaitingRoom::take_out(Waiter& waiter) {
 }
 
 void WaitingRoom::drop_if_idle(Queues::iterator queue) {
-    if (queue->second.line.empty() && queue->second.called + queue->second.looking == 0) queues_.erase(queue);
+    if (queue->second.line.empty() && queue->second.open_turns() == 0) queues_.erase(queue);
 }
 
 }  // namespace headgate

@@ -7,6 +7,7 @@
 
 #include "base/histogram.hpp"
 #include "queue/line.hpp"
+#include "queue/turn_spacer.hpp"
 
 namespace headgate {
 
@@ -54,7 +55,7 @@ public:
         std::uint64_t gone = 0;
     };
 
-    void set_places(std::size_t places);
+    void configure(const SlotQueue& settings);
 
     [[nodiscard]] Glance glance(std::string_view key) const;
     // False when its line is full.
@@ -69,7 +70,9 @@ public:
     // Leaves as `expired`, unless it has been woken: then its thread is about to deal with it.
     [[nodiscard]] bool expire(Waiter& waiter);
 
-    void on_release(std::string_view key, SteadyTime now);
+    // Gives the next turn; or returns a delay, after which the caller must `give_delayed_turn`.
+    [[nodiscard]] Duration on_release(std::string_view key, SteadyTime now);
+    void give_delayed_turn(std::string_view key);
     // Other nodes share the slots, and do not say when they free one.
     void note_shared_store();
     // Has a bounded number of lines look for slots that came free unannounced.
@@ -84,9 +87,14 @@ private:
         // Waiters out of the line for their turn, by state.
         std::size_t called = 0;
         std::size_t looking = 0;
+        // Turns that `spacer` holds back.
+        std::size_t delayed = 0;
+        TurnSpacer spacer;
         std::uint64_t releases = 0;
         // Until then, one free slot is left for other nodes to find.
         SteadyTime yield_until;
+
+        [[nodiscard]] std::size_t open_turns() const { return called + looking + delayed; }
     };
     using Queues = std::map<std::string, Queue, std::less<>>;
 
@@ -97,7 +105,7 @@ private:
 
     mutable std::mutex mutex_;
     Queues queues_;
-    std::size_t places_ = 0;
+    SlotQueue settings_;
     bool shared_store_ = false;
     std::uint64_t releases_ = 0;
     std::uint64_t arrivals_ = 0;

@@ -164,6 +164,25 @@ TEST(FairQueue, AFullQueueTakesThePlaceFromTheKeyThatHoldsTheMost) {
     EXPECT_THAT(node.metrics(), HasSubstr("reason=\"displaced\"} 1\n"));
 }
 
+TEST(FairQueue, SlotsThatComeFreeTogetherAreSpreadOutSoThatANewcomerNeedNotWaitARound) {
+    QueueNode node{{slots_limit(8, {1000, 5s, true})}};
+    for (int i = 0; i < 200; ++i) node.send({"heavy"});
+    const auto running = [&] {
+        return std::count_if(node.requests.begin(), node.requests.end(), std::mem_fn(&QueuedRequest::running));
+    };
+    for (int round = 0; round < 10; ++round) {
+        node.advance(20ms);
+        ASSERT_EQ(running(), 8);
+        for (QueuedRequest& request : node.requests) request.finish();
+    }
+    node.advance(200us);
+    const QueuedRequest& newcomer = node.send({"light"});
+    node.advance(1ms);
+    EXPECT_TRUE(newcomer.running());
+    node.advance(6ms);
+    EXPECT_EQ(running(), 8);
+}
+
 TEST(SlotQueue, WaitersKeepTheirPlacesThroughAReloadAndGetItsNewSlots) {
     QueueNode node{{slots_limit(1, {10})}};
     for (const char* name : {"a", "b", "c", "d"}) node.send({name});
@@ -207,7 +226,9 @@ TEST(SlotQueue, NoLimitIsExceededAndNoSlotIdlesWhileSomeoneCouldUseIt) {
                     request.disconnect();
                 }
             }
+            // A fair queue may space its turns by a millisecond each.
             node.advance(random() % 4 == 0 ? 30ms : 0ms);
+            for (int turn = 0; turn < 6; ++turn) node.advance(1ms);
             std::erase_if(live,
                           [](const QueuedRequest* request) { return !request->running() && !request->waiting(); });
 
