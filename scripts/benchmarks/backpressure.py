@@ -121,7 +121,7 @@ async def measure_auto(chart: Path | None) -> bool:
         capacities = [(time, capacity_at(time)) for time, _ in limits]
         chart.write_text(draw([
             Panel("The limit that auto has found", 20, limits, "the upstream's capacity", capacities),
-            Panel("Time in the upstream, ms", 120, milliseconds,
+            Panel("Time in the upstream, ms", 80, milliseconds,
                   "twice the unloaded time", [(0, 2000 * WORK_SECONDS), (END, 2000 * WORK_SECONDS)]),
             Panel("Requests served a second", 500, [(t + 0.25, throughput(t, t + 0.5)) for t in steps],
                   "the most possible", [(time, capacity / WORK_SECONDS) for time, capacity in capacities])], END))

@@ -54,10 +54,13 @@ Units Passage::amount_in_force(const Claim& claim) const {
 // Having had a turn in a line, it does not go behind that line again, or two lines could hand it to and fro.
 Passage::Progress Passage::ask(Instant now) {
     for (Claim& claim : claims_) {
+        const std::string& key = charges_[claim.charge].key;
         claim.amount = amount_in_force(claim);
-        if (has_waiting_room(*claim.limit)) claim.glance = claim.control->room.glance(charges_[claim.charge].key);
+        if (has_waiting_room(*claim.limit)) claim.glance = claim.control->room.glance(key);
         claim.glance.behind_others = claim.glance.behind_others && !claim.had_turn;
-        claim.quota.amount = claim.quota.capacity = claim.glance.behind_others ? 0 : claim.amount;
+        if (bans_from_its_queue(*claim.limit)) claim.banned_for = claim.control->bans.time_left(key, now.steady);
+        const bool is_barred = claim.glance.behind_others || claim.banned_for > Duration{};
+        claim.quota.amount = claim.quota.capacity = is_barred ? 0 : claim.amount;
     }
     if (inner_.decide(inner_admission_, now)) return take_verdict(now);
     inner_is_deciding_ = true;
@@ -81,17 +84,17 @@ bool Passage::is_woken() const {
 
 Passage::Progress Passage::take_turn(Instant now) {
     if (awaited_->control->room.state_of(waiter_) == Waiter::State::displaced) {
+        const Claim* const gave_up = awaited_;
         leave_room(WaitingRoom::Departure::refused_elsewhere);
-        return refuse();
+        return refuse(gave_up, now);
     }
     awaited_->had_turn = true;
     return ask(now);
 }
 
-bool Passage::expire() {
+bool Passage::expire(Instant now) {
     if (awaited_ == nullptr || !awaited_->control->room.expire(waiter_)) return false;
-    awaited_ = nullptr;
-    refuse();
+    refuse(std::exchange(awaited_, nullptr), now);
     return true;
 }
 
@@ -107,9 +110,16 @@ SteadyTime Passage::deadline() const {
 
 Passage::Progress Passage::take_verdict(Instant now) {
     if (inner_admission_.verdict.result == Result::allowed) return admit(now);
+    for (Claim& claim : claims_) {
+        const std::vector<Outcome>& outcomes = inner_admission_.verdict.outcomes;
+        if (!claim.glance.behind_others || outcomes.empty() || !outcomes[claim.charge].banned) continue;
+        // Asked for no slot, the store does not say when the ban ends; and one who is banned can pass nobody.
+        claim.had_turn = true;
+        return ask(now);
+    }
     if (Claim* const claim = find_claim_to_wait_for()) return wait_for(*claim, now);
     leave_room(WaitingRoom::Departure::refused_elsewhere);
-    return refuse();
+    return refuse(nullptr, now);
 }
 
 // Null unless waiting can cure every refusal.
@@ -122,7 +132,7 @@ Passage::Claim* Passage::find_claim_to_wait_for() {
         if (verdict.outcomes[i].allowed || limit.dry_run) continue;
         if (!has_waiting_room(limit) || verdict.outcomes[i].banned) return nullptr;
         Claim& claim = *std::find_if(claims_.begin(), claims_.end(), [&](const Claim& c) { return c.charge == i; });
-        if (charges_[i].cost > (limit.adaptive ? limit.adaptive->max : claim.amount)) return nullptr;
+        if (charges_[i].cost > claim.amount || claim.banned_for > Duration{}) return nullptr;
         if (chosen == nullptr || &claim == awaited_) chosen = &claim;
     }
     return chosen;
@@ -131,7 +141,7 @@ Passage::Claim* Passage::find_claim_to_wait_for() {
 Passage::Progress Passage::wait_for(Claim& claim, Instant now) {
     if (now.steady >= arrived_ + claim.limit->queue->wait) {
         leave_room(WaitingRoom::Departure::expired);
-        return refuse();
+        return refuse(&claim, now);
     }
     if (&claim == awaited_) {
         claim.control->room.resume_waiting(waiter_, now.steady);
@@ -144,7 +154,7 @@ Passage::Progress Passage::wait_for(Claim& claim, Instant now) {
     waiter_.weight = charge.weight;
     // Where all have the same N, it is left out, since a reload or `auto` may change it.
     waiter_.headroom = (claim.limit->quotas.size() == 1 ? max_amount : claim.amount) - charge.cost;
-    if (!claim.control->room.join(waiter_, claim.glance)) return refuse();
+    if (!claim.control->room.join(waiter_, claim.glance)) return refuse(&claim, now);
     awaited_ = &claim;
     queued_ = true;
     return Progress::waiting;
@@ -170,18 +180,14 @@ Passage::Progress Passage::admit(Instant now) {
     return Progress::decided;
 }
 
-// The latest refusal stands, as it would read had the store been shown each limit's real N.
-Passage::Progress Passage::refuse() {
+// The store's latest refusal stands, corrected for what the store was not told.
+Passage::Progress Passage::refuse(const Claim* gave_up, Instant now) {
     Verdict& verdict = admission_->verdict;
     std::swap(verdict, inner_admission_.verdict);
     verdict.queued = queued_;
     if (verdict.result == Result::limited) {
-        for (const Claim& claim : claims_) {
-            Outcome& outcome = verdict.outcomes[claim.charge];
-            outcome.limit = claim.amount;
-            const bool could_fit = charges_[claim.charge].cost <= claim.amount;
-            if (!outcome.allowed && !outcome.banned && could_fit) outcome.retry_after = slot_retry_after;
-        }
+        for (const Claim& claim : claims_)
+            correct_outcome(claim, &claim == gave_up, verdict.outcomes[claim.charge], now);
         verdict.retry_after = {};
         for (std::size_t i = 0; i < verdict.outcomes.size(); ++i) {
             if (verdict.outcomes[i].allowed || limits_[charges_[i].limit].dry_run) continue;
@@ -190,6 +196,27 @@ Passage::Progress Passage::refuse() {
     }
     claims_.clear();
     return Progress::decided;
+}
+
+void Passage::correct_outcome(const Claim& claim, bool gave_up, Outcome& outcome, Instant now) const {
+    const Charge& charge = charges_[claim.charge];
+    if (!has_waiting_room(*claim.limit) || charge.cost > claim.amount) return;
+    outcome.limit = claim.amount;
+    if (outcome.allowed) return;
+
+    Duration banned_for = claim.banned_for;
+    if (gave_up && bans_from_its_queue(*claim.limit)) {
+        banned_for = claim.limit->ban;
+        claim.control->bans.add(charge.key, now.steady + banned_for);
+    }
+    if (banned_for > Duration{}) {
+        outcome.banned = true;
+        outcome.retry_after = outcome.reset = banned_for;
+    } else if (!outcome.banned) {
+        // Unless its queue gave up, this limit would have let it wait: another is what refuses.
+        outcome.allowed = !gave_up;
+        outcome.retry_after = gave_up ? slot_retry_after : Duration{};
+    }
 }
 
 void Passage::leave_room(WaitingRoom::Departure why) {

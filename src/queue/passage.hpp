@@ -37,7 +37,7 @@ public:
     [[nodiscard]] bool is_woken() const;
     [[nodiscard]] Progress take_turn(Instant now);
     // Its deadline has come. True if that decided it.
-    [[nodiscard]] bool expire();
+    [[nodiscard]] bool expire(Instant now);
     void cancel();
 
     [[nodiscard]] Admission& admission() const { return *admission_; }
@@ -54,11 +54,12 @@ private:
         std::size_t charge = 0;
         const LimitSpec* limit = nullptr;
         SlotControl* control = nullptr;
-        // What the inner store is shown: `amount`, or none while others wait ahead.
+        // What the inner store is shown: `amount`, or none while others wait ahead or a fresh ban holds.
         Quota quota;
         Units amount = 0;
         std::shared_ptr<AutoLimit> auto_limit;
         WaitingRoom::Glance glance;
+        Duration banned_for{};
         bool had_turn = false;
         bool holds_slot = false;
     };
@@ -70,7 +71,9 @@ private:
     [[nodiscard]] Claim* find_claim_to_wait_for();
     [[nodiscard]] Progress wait_for(Claim& claim, Instant now);
     [[nodiscard]] Progress admit(Instant now);
-    Progress refuse();
+    // `gave_up` is the claim whose queue would not keep it, if that is the cause.
+    Progress refuse(const Claim* gave_up, Instant now);
+    void correct_outcome(const Claim& claim, bool gave_up, Outcome& outcome, Instant now) const;
     void leave_room(WaitingRoom::Departure why);
     void free_slots(const std::optional<UpstreamSample>& sample, Instant now);
 

@@ -114,10 +114,11 @@ private:
     }
 
     void tick() {
-        const SteadyTime now = worker_.now().steady;
+        const Instant instant = worker_.now();
+        const SteadyTime now = instant.steady;
         while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
             Passage& passage = *deadlines_.extract(deadlines_.begin()).value().second;
-            if (passage.expire()) follow(passage, Passage::Progress::decided, now);
+            if (passage.expire(instant)) follow(passage, Passage::Progress::decided, now);
         }
         next_tick_ = SteadyTime::max();
         if (deadlines_.empty()) return;

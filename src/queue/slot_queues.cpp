@@ -29,12 +29,22 @@ Units largest_amount(const LimitSpec& limit) {
     return largest;
 }
 
+std::shared_ptr<const LimitSpecs> without_queue_bans(const std::shared_ptr<const LimitSpecs>& limits) {
+    if (std::none_of(limits->begin(), limits->end(), bans_from_its_queue)) return limits;
+    auto copy = std::make_shared<LimitSpecs>(*limits);
+    for (LimitSpec& limit : *copy) {
+        if (bans_from_its_queue(limit)) limit.ban = {};
+    }
+    return copy;
+}
+
 class QueueingCounters final : public Counters {
 public:
     explicit QueueingCounters(std::unique_ptr<Counters> inner) : inner_{std::move(inner)} {}
 
     std::vector<std::string> configure(std::shared_ptr<const LimitSpecs> limits, Instant now) override {
-        std::vector<std::string> warnings = inner_->configure(limits, now);
+        hand_over_bans(now);
+        std::vector<std::string> warnings = inner_->configure(without_queue_bans(limits), now);
         SlotControls controls;
         for (const LimitSpec& limit : *limits) controls.push_back(control_for(limit));
         controls_ = std::move(controls);
@@ -49,6 +59,7 @@ public:
     }
 
     void maintain(Instant now) override {
+        hand_over_bans(now);
         inner_->maintain(now);
         if (now.steady < next_sweep_) return;
         next_sweep_ = now.steady + std::chrono::minutes{1};
@@ -57,10 +68,14 @@ public:
         }
     }
 
-    void shut_down(Instant now, std::function<void()> done) override { inner_->shut_down(now, std::move(done)); }
+    void shut_down(Instant now, std::function<void()> done) override {
+        hand_over_bans(now);
+        inner_->shut_down(now, std::move(done));
+    }
 
     void look_up(const CounterRef& counter, Instant now,
                  std::function<void(std::optional<CounterReading>)> done) override {
+        hand_over_bans(now);
         CounterRef in_force = counter;
         if ((*limits_)[counter.limit].adaptive) {
             in_force.quota.amount = in_force.quota.capacity =
@@ -69,12 +84,15 @@ public:
         inner_->look_up(in_force, now, std::move(done));
     }
     void reset(const CounterRef& counter, Instant now, std::function<void(bool)> done) override {
+        hand_over_bans(now);
         inner_->reset(counter, now, std::move(done));
     }
     void ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) override {
+        hand_over_bans(now);
         inner_->ban(counter, length, now, std::move(done));
     }
     void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) override {
+        hand_over_bans(now);
         inner_->list_bans(now, std::move(done));
     }
 
@@ -91,6 +109,21 @@ public:
     }
 
 private:
+    void hand_over_bans(Instant now) {
+        for (LimitIndex i = 0; i < controls_.size(); ++i) {
+            if (!controls_[i]) continue;
+            for (const auto& ban : controls_[i]->bans.take_unsent()) {
+                const LimitSpec& limit = (*limits_)[i];
+                const auto forget = [control = controls_[i], key = ban.first](bool) { control->bans.forget(key); };
+                if (ban.second > now.steady && !limit.quotas.empty()) {
+                    inner_->ban({i, limit.quotas.front(), ban.first}, ban.second - now.steady, now, forget);
+                } else {
+                    forget(false);
+                }
+            }
+        }
+    }
+
     // The one that `limit` had before the reload, if its counters stay; null if it needs none.
     [[nodiscard]] std::shared_ptr<SlotControl> control_for(const LimitSpec& limit) const {
         if (!has_waiting_room(limit) && !limit.adaptive) return nullptr;

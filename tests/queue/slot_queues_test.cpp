@@ -114,6 +114,44 @@ TEST(SlotQueue, OneThatAnotherLimitRefusesDoesNotWait) {
     const QueuedRequest& again = node.send({"a"});
     ASSERT_TRUE(again.refused());
     EXPECT_EQ(again.verdict().retry_after, 1min);
+    EXPECT_TRUE(again.verdict().outcomes[1].allowed) << "the queue would have taken it";
+}
+
+TEST(SlotQueue, WaitingEarnsNoBanButOverflowingDoes) {
+    LimitSpec limit = slots_limit(1, {1, 1h});
+    limit.ban = 1min;
+    QueueNode node{{limit}};
+    node.send({"a"});
+    node.send({"b"});
+    EXPECT_EQ(node.drain(), "ab");
+
+    node.send();
+    node.send();
+    EXPECT_EQ(node.send().verdict().retry_after, 1min);
+    node.advance(10ms);
+    EXPECT_EQ(node.send().verdict().retry_after, 1min - 10ms);
+    node.counters->maintain(node.workers[0].loop.now());
+    node.advance(10ms);
+    EXPECT_EQ(node.send().verdict().retry_after, 1min - 20ms);
+
+    node.drain();
+    EXPECT_TRUE(node.send().refused());
+    node.advance(1min - 20ms);
+    EXPECT_TRUE(node.send().running());
+}
+
+TEST(SlotQueue, AnOperatorSeesAndLiftsABanThatWasJustEarned) {
+    LimitSpec limit = slots_limit(1, {1});
+    limit.ban = 1min;
+    QueueNode node{{limit}};
+    for (int i = 0; i < 3; ++i) node.send({.key = "ada"});
+    const Instant now = node.workers[0].loop.now();
+    std::vector<Ban> bans;
+    node.counters->list_bans(now, [&](std::optional<std::vector<Ban>> listed) { bans = listed.value(); });
+    ASSERT_EQ(bans.size(), 1U);
+    node.counters->reset({0, limit.quotas[0], bans[0].key}, now, [](bool) {});
+    node.drain();
+    EXPECT_TRUE(node.send({.key = "ada"}).running());
 }
 
 TEST(SlotQueue, NobodyWaitsForALimitOfZeroOrADryRun) {

@@ -94,9 +94,11 @@ export class Clients {
   /** @param {string | null} key */
   pick(key) {
     this.picked = key;
+    // A key reads `user=ada ip=192.0.2.1`, with its values percent-encoded; the address may stand in for one.
+    const values = new URLSearchParams((key || '').replace(/[&+]/g, encodeURIComponent).replace(/ /g, '&'));
     for (const field of this.keyFields()) {
       field.placeholder = key || '';
-      if (key !== null) field.value = '';
+      if (key !== null) field.value = values.get(field.name) || '';
     }
   }
 

@@ -73,7 +73,7 @@ class Card {
   show(limit, time) {
     const seconds = time > this.previousTime ? time - this.previousTime : NaN;
     const rates = [admitted, refused].map((count) => Math.max(0, count(limit) - count(this.previous)) / seconds);
-    setText(this.sentence, limit.description);
+    setText(this.sentence, limit.description.replace(`${limit.name}: `, ''));
     this.admitted.show(`${brief(rates[0])}/s`, `${brief(admitted(limit))} in all`);
     this.refused.show(`${brief(rates[1])}/s`, `${brief(refused(limit))} in all`);
     if (seconds > 0) this.chart.add(time, rates);
