@@ -11,7 +11,7 @@ def main() -> None:
     seconds = parser.parse_args().seconds
     port = harness.free_port()
     with harness.server([harness.HEADGATE, "demo", "--listen", f"127.0.0.1:{port}"], port) as demo:
-        for who, users in ("one user, limited to 100/second", 1), ("10,000 users at an address with 1000/second", 10_000):
+        for who, users in ("one user, limited to 100/second", 1), ("many users, one address, 1000/second", 10_000):
             run = harness.wrk(f"{demo.url}/items", seconds, script=harness.many_users(users), core=None)
             print(f"{who}, for {seconds} s:\n"
                   f"  admitted {run.requests - run.refused:,}, refused {run.refused:,}, errors {run.socket_errors}\n"

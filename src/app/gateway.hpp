@@ -31,6 +31,7 @@ public:
     // Serves until `stop` has done its work.
     void run();
     [[nodiscard]] EventLoop& control() { return control_; }
+    [[nodiscard]] EventLoop& worker_loop(std::size_t position) { return *loops_.at(position); }
 
     // Fails /readyz, waits out `lame_duck`, drains and saves. Called again, it cuts the waiting short.
     void stop();

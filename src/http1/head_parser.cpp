@@ -53,19 +53,17 @@ private:
         second = as_view(reason);
         version = http_version;
     }
-    void add_field(std::string_view name, std::string_view value, beast::error_code& error) {
-        // Beast joins a folded value in a buffer of its own.
+    // Beast joins a folded value in a buffer of its own, or skips the fold when it comes first.
+    [[nodiscard]] bool is_folded(std::string_view name, std::string_view value) const {
+        if (value.empty() || value.data() == name.data() + name.size() + 2) return false;
         const std::less<> before;
-        if (!value.empty() &&
-            (before(value.data(), text_.data()) || !before(value.data(), text_.data() + text_.size()))) {
-            error = http::error::bad_obs_fold;
-        } else {
-            fields_.add(name, value);
-        }
+        if (before(value.data(), text_.data()) || !before(value.data(), text_.data() + text_.size())) return true;
+        return std::string_view{name.data(), value.data()}.find('\n') != std::string_view::npos;
     }
     void on_field_impl(http::field /*known*/, beast::string_view name, beast::string_view value,
                        beast::error_code& error) override {
-        add_field(as_view(name), as_view(value), error);
+        if (is_folded(as_view(name), as_view(value))) error = http::error::bad_obs_fold;
+        if (!error) fields_.add(as_view(name), as_view(value));
     }
     // Later versions of Beast require it, so it has no `override`. Bodies never come this way.
     void on_trailer_field_impl(http::field, beast::string_view, beast::string_view, beast::error_code&) {}  // NOLINT

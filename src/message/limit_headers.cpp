@@ -63,10 +63,10 @@ void LimitHeaders::prepare_x_ratelimit(bool as_epoch, const Decision& decision, 
     const Outcome& outcome = decision.verdict.outcomes[*shown];
     limit_.set(static_cast<std::uint64_t>(outcome.limit));
     remaining_.set(static_cast<std::uint64_t>(outcome.remaining));
-    // From the decision's own instant, so that the end of an aligned window comes out as the whole second it is.
-    reset_.set(seconds_rounded_up(as_epoch
-                                      ? decision.at.wall.time_since_epoch() + until_reset(decision, *shown, decision.at)
-                                      : until_reset(decision, *shown, now)));
+    // The instant as the store saw it, so that the end of an aligned window comes out as the whole second it is.
+    const auto decided_at = std::chrono::floor<std::chrono::microseconds>(decision.at.wall.time_since_epoch());
+    const Duration reset = until_reset(decision, *shown, as_epoch ? decision.at : now);
+    reset_.set(seconds_rounded_up(as_epoch ? decided_at + reset : reset));
 }
 
 void LimitHeaders::prepare_ietf(const Decision& decision, Instant now) {

@@ -48,7 +48,6 @@ struct Finished {
     std::string errors;
 };
 
-[[nodiscard]] Finished run_program(const std::vector<std::string>& command,
-                                   const std::vector<std::string>& environment = {});
+Finished run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment = {});
 
 }  // namespace headgate::test

@@ -1,0 +1,1 @@
+headgate_test(app headgate_app)

@@ -1,0 +1,1 @@
+headgate_test(http1 headgate_http1)

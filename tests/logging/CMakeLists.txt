@@ -1,0 +1,1 @@
+headgate_test(logging headgate_logging)

@@ -1,0 +1,1 @@
+headgate_test(net headgate_net)
