@@ -1,14 +1,15 @@
 #include "app/open_counters.hpp"
 
-#include <stdexcept>
-
+#include "redis/redis_counters.hpp"
+#include "store/file_counters.hpp"
 #include "store/memory_counters.hpp"
 
 namespace headgate {
 
-std::unique_ptr<Counters> open_counters(const StoreSettings& store, EventLoop& /*control*/,
-                                        const std::vector<EventLoop*>& /*workers*/, Log& /*log*/) {
-    if (store.file || store.redis) throw std::runtime_error{"this build keeps its counters in memory only"};
+std::unique_ptr<Counters> open_counters(const StoreSettings& store, EventLoop& control,
+                                        const std::vector<EventLoop*>& workers, Log& log) {
+    if (store.redis) return make_redis_counters(*store.redis, control, workers, log);
+    if (store.file) return make_file_counters(*store.file, control, log);
     return make_memory_counters();
 }
 

@@ -57,7 +57,7 @@ void add_unsettled(Shard& shard, const KeyHash& key, Units change) {
 
 void assess_bid(Bid& bid, Moment now) {
     bid.entry = bid.shard->keys.find(bid.key);
-    bid.charged = false;
+    bid.charged = bid.newly_banned = false;
     bid.key_reserved = false;
     bid.assessment = std::visit([&](const auto& meter) { return assess(meter, tally_of(bid.entry), bid.demand, now); },
                                 bid.gauge->meter);
@@ -85,6 +85,7 @@ void apply_bans(Bid& bid, Moment now) {
     const Units unsettled = unsettled_of(*bid.shard, bid.key);
     if (unsettled > 0 && bid.assessment.spent - unsettled + bid.assessment.adds <= bid.demand.capacity) return;
     bans.add(bid.key, bid.key_text, now.steady + to_micros(spec.ban));
+    bid.newly_banned = true;
     show_ban(bid.outcome, spec.ban);
 }
 
@@ -125,6 +126,11 @@ void conclude(const Kind& meter, Bid& bid, bool admitted, Moment now) {
     }
     outcome.remaining = outcome.banned ? 0 : std::clamp<Units>(bid.demand.capacity - spent, 0, outcome.limit);
     outcome.reset = until_reset(meter, tally_of(bid.entry), bid.demand, spent, now);
+}
+
+Units spent_in(Shard& shard, const Bid& bid, Moment now) {
+    const Tally& tally = tally_of(shard.keys.find(bid.key));
+    return std::visit([&](const auto& meter) { return meter.spent(tally, bid.demand, now); }, bid.gauge->meter);
 }
 
 // Charges whether or not it fits. False if the key is new and the table full.
@@ -213,15 +219,18 @@ void mirror_bid(Bid& bid, Units remaining, Moment now) {
     if (bid.demand.capacity == 0) return;
     const std::lock_guard lock{shard.lock};
     if (algorithm != Algorithm::concurrent && algorithm != Algorithm::distinct) {
-        const Tally& tally = tally_of(shard.keys.find(bid.key));
-        const Units spent =
-            std::visit([&](const auto& meter) { return meter.spent(tally, bid.demand, now); }, bid.gauge->meter);
-        const Units room = std::max<Units>(0, bid.demand.capacity - spent);
+        const Units room = std::max<Units>(0, bid.demand.capacity - spent_in(shard, bid, now));
         bid.demand.cost = std::min(bid.demand.cost, room);
         if (const Units others = room - bid.demand.cost - remaining; others > 0) force_charge(bid, shard, others, now);
     }
     bid.charged = bid.demand.cost > 0 && force_charge(bid, shard, bid.demand.cost, now);
     if (bid.charged && tracks_unsettled(bid.limit->spec())) add_unsettled(shard, bid.key, bid.demand.cost);
+}
+
+Units spent_on(const Bid& bid, Moment now) {
+    Shard& shard = bid.gauge->table->shard_of(bid.key);
+    const std::lock_guard lock{shard.lock};
+    return spent_in(shard, bid, now);
 }
 
 Outcome read_bid(const Bid& bid, Moment now) {

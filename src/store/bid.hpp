@@ -19,6 +19,7 @@ struct Bid {
     // The answer.
     Outcome outcome;
     bool charged = false;
+    bool newly_banned = false;
     Mark mark = 0;
 
     // Used while the decision runs.
@@ -44,6 +45,8 @@ void mirror_bid(Bid& bid, Units remaining, Moment now);
 
 // How the bid's counter stands, changing nothing. A ban shows in `banned` and `retry_after`.
 [[nodiscard]] Outcome read_bid(const Bid& bid, Moment now);
+
+[[nodiscard]] Units spent_on(const Bid& bid, Moment now);
 
 // Whether a charge stays open, and must be settled even at the cost that it has.
 [[nodiscard]] inline bool tracks_unsettled(const LimitSpec& spec) {

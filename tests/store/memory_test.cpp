@@ -1,7 +1,7 @@
 #include <atomic>
 #include <thread>
 
-#include "store/gate.hpp"
+#include "store/vectors/gate.hpp"
 
 namespace headgate::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "store/file_counters.hpp"
-#include "store/gate.hpp"
+#include "store/vectors/gate.hpp"
 #include "support/files.hpp"
 #include "support/recorded_log.hpp"
 

@@ -1,4 +1,4 @@
-#include "store/gate.hpp"
+#include "store/vectors/gate.hpp"
 
 namespace headgate::test {
 namespace {

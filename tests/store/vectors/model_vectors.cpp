@@ -1,7 +1,7 @@
 #include <random>
 #include <set>
 
-#include "store/gate.hpp"
+#include "store/vectors/gate.hpp"
 
 // Each algorithm against a plain model of its promise, on random rates, costs and times.
 namespace headgate::test {

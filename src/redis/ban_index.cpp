@@ -1,0 +1,50 @@
+#include "redis/ban_index.hpp"
+
+#include "base/text.hpp"
+
+namespace headgate {
+namespace {
+
+// An entry is this, the limit's name, a zero byte and the key.
+constexpr std::string_view ban_entry_format = "1:";
+
+ScriptCall ban_index_call(RedisChannel& channel, std::initializer_list<std::string_view> arguments) {
+    ScriptCall call{&bans_script(), channel.slot_of("bans")};
+    append_word(call.words, "1");
+    append_word(call.words, channel.fleet().settings.prefix + ":{bans}");
+    append_word(call.words, std::to_string(channel.fleet().script_time()));
+    for (const std::string_view argument : arguments) append_word(call.words, argument);
+    call.word_count = 3 + arguments.size();
+    return call;
+}
+
+}  // namespace
+
+void index_ban(RedisChannel& channel, std::string_view limit, std::string_view key, Duration length,
+               std::function<void(bool)> done) {
+    const std::string entry = std::string{ban_entry_format}.append(limit).append(1, '\0').append(key);
+    ScriptCall call = ban_index_call(channel, {entry, std::to_string(to_micros(length))});
+    call.on_reply = [tell = std::move(done)](const RedisReply& reply) {
+        if (tell) tell(!reply.failed());
+    };
+    channel.call(std::move(call));
+}
+
+void read_ban_index(RedisChannel& channel, std::function<void(std::optional<std::vector<IndexedBan>>)> done) {
+    ScriptCall call = ban_index_call(channel, {});
+    call.on_reply = [tell = std::move(done)](const RedisReply& reply) {
+        if (reply.failed()) return tell(std::nullopt);
+        std::vector<IndexedBan> bans;
+        for (std::size_t i = 0; i + 1 < reply.size(); i += 2) {
+            std::string_view entry = reply[i].text();
+            if (!entry.starts_with(ban_entry_format)) continue;
+            entry.remove_prefix(ban_entry_format.size());
+            const std::string_view limit = take_until(entry, '\0');
+            bans.push_back({std::string{limit}, std::string{entry}, to_duration(reply[i + 1].integer())});
+        }
+        tell(std::move(bans));
+    };
+    channel.call(std::move(call));
+}
+
+}  // namespace headgate

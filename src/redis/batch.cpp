@@ -1,0 +1,138 @@
+#include "redis/batch.hpp"
+
+namespace headgate {
+namespace {
+
+// Keeps one script call, during which Redis serves nobody else, to about a millisecond.
+constexpr std::size_t max_batch_items = 128;
+// On Cluster, how many of the newest batches are searched for one of the same slot.
+constexpr std::size_t batches_searched = 64;
+constexpr std::size_t answer_size = 1 + 7 * 8;
+
+enum AnswerFlag : unsigned char {
+    allowed_flag = 1,
+    newly_banned_flag = 4,
+    charged_flag = 8,
+    late_flag = 16,
+    unreadable_flag = 32,
+};
+
+void append_lua_short(std::string& out, std::size_t number) {
+    out.push_back(static_cast<char>(number & 0xff));
+    out.push_back(static_cast<char>(number >> 8));
+}
+
+RedisAnswer read_answer(const char* bytes) {
+    const auto number = [&](std::size_t i) { return read_lua_number(bytes + 1 + i * 8); };
+    return {.allowed = (*bytes & allowed_flag) != 0,
+            .newly_banned = (*bytes & newly_banned_flag) != 0,
+            .charged = (*bytes & charged_flag) != 0,
+            .spent = number(0),
+            .reset = to_duration(number(1)),
+            .retry_after = number(2) < 0 ? never : to_duration(number(2)),
+            .delay = to_duration(number(3)),
+            .banned_for = to_duration(number(4)),
+            .mark = number(5),
+            .leased = number(6)};
+}
+
+}  // namespace
+
+Outcome RedisAnswer::outcome(const LimitSpec& spec, const Demand& demand) const {
+    const Units limit = advertised(spec, demand);
+    return {.allowed = allowed,
+            .banned = banned(),
+            .limit = limit,
+            .remaining = banned() ? 0 : std::clamp<Units>(demand.capacity - spent, 0, limit),
+            .reset = banned() && retry_after != never ? retry_after : reset,
+            .retry_after = retry_after,
+            .delay = delay};
+}
+
+bool RedisBatcher::submit(RedisVerb verb, std::span<const RedisItem> items, OnAnswers on_answers) {
+    const ClusterSlot slot = slot_of(items.front().key);
+    const RedisServer* server = channel_.server_for(slot);
+    if (server == nullptr) return false;
+    Batch& batch = batch_for(slot, *server);
+    batch.script.push_back(static_cast<char>(verb));
+    append_lua_short(batch.script, items.size());
+    for (const RedisItem& item : items) add_item(batch, item);
+    batch.operations.push_back({items.size(), std::move(on_answers)});
+    return true;
+}
+
+RedisBatcher::Batch& RedisBatcher::batch_for(ClusterSlot slot, const RedisServer& server) {
+    for (std::size_t i = open_.size(); i-- > 0 && open_.size() - i <= batches_searched;) {
+        if (open_[i].slot != slot) continue;
+        if (open_[i].item_count < max_batch_items) return open_[i];
+        break;
+    }
+    if (open_.empty()) {
+        channel_.later({}, [this] {
+            for (Batch& batch : open_) send(batch);
+            open_.clear();
+        });
+    }
+    Batch& batch = open_.emplace_back();
+    batch.slot = slot;
+    batch.clock_lead = server.clock_lead;
+    return batch;
+}
+
+void RedisBatcher::add_item(Batch& batch, const RedisItem& item) {
+    key_.assign(channel_.fleet().settings.prefix).append(":{").append(item.key.text()).append("}");
+    append_word(batch.keys, key_.append(item.rule->key_suffix()));
+    if (item.rule->holds_slots()) append_word(batch.keys, key_.append(":slots"));
+    batch.key_count += item.rule->holds_slots() ? 2 : 1;
+    ++batch.item_count;
+
+    std::size_t rule = 0;
+    while (rule < batch.rules.size() && batch.rules[rule].get() != item.rule) ++rule;
+    if (rule == batch.rules.size()) batch.rules.push_back(item.rule->shared_from_this());
+    append_lua_short(batch.script, rule + 1);
+    const Demand& demand = item.demand;
+    for (const std::int64_t number :
+         {demand.amount, demand.capacity, demand.cost, demand.member, item.mark, item.other}) {
+        append_lua_number(batch.script, number);
+    }
+}
+
+void RedisBatcher::send(Batch& batch) {
+    const Micros given = channel_.fleet().script_time();
+    const Micros steady = to_micros(std::chrono::steady_clock::now().time_since_epoch());
+    const Micros redis_time = given != 0 ? given : steady + batch.clock_lead;
+    std::string times;
+    append_lua_number(times, given);
+    // A Redis that thaws must not charge for requests that were decided without it. The margin is for redirects, and
+    // for the error in our idea of its clock.
+    append_lua_number(times, redis_time + 3 * to_micros(channel_.fleet().settings.timeout));
+    batch.script.insert(0, times);
+
+    ScriptCall call{&batch_script(), batch.slot};
+    call.word_count = 1 + batch.key_count + 1 + batch.rules.size();
+    call.words.reserve(batch.keys.size() + batch.script.size() + 128 * (batch.rules.size() + 1));
+    append_word(call.words, std::to_string(batch.key_count));
+    call.words += batch.keys;
+    append_word(call.words, batch.script);
+    for (const auto& rule : batch.rules) append_word(call.words, rule->encode(redis_time));
+    call.on_reply = [this, operations = std::move(batch.operations),
+                     items = batch.item_count](const RedisReply& reply) { deliver(operations, items, reply); };
+    channel_.call(std::move(call));
+}
+
+void RedisBatcher::deliver(const std::vector<Operation>& operations, std::size_t item_count, const RedisReply& reply) {
+    const bool is_whole = !reply.failed() && reply.text().size() == item_count * answer_size;
+    std::size_t offset = 0;
+    for (const Operation& operation : operations) {
+        const char flags = is_whole ? reply.text()[offset] : char{late_flag};
+        if ((flags & unreadable_flag) != 0) ++channel_.fleet().unreadable_keys;
+        answers_.clear();
+        for (std::size_t i = 0; i < operation.items && (flags & (late_flag | unreadable_flag)) == 0; ++i) {
+            answers_.push_back(read_answer(reply.text().data() + offset + i * answer_size));
+        }
+        offset += operation.items * answer_size;
+        if (operation.on_answers) operation.on_answers(answers_);
+    }
+}
+
+}  // namespace headgate

@@ -1,0 +1,266 @@
+-- Runs a batch of operations, each on one or more counters. redis/batch.cpp writes the arguments and reads the reply.
+--   KEYS      for each item its counter, and for `concurrent` also its slots
+--   ARGV[1]   the time (0 for Redis's own), the time after which nobody awaits the answers, and the operations
+--   ARGV[2..] the rules that the items refer to
+-- Each counter is read once and written once, however many items use it.
+-- luacheck: read globals redis struct KEYS ARGV meters
+
+local pack, decode, min, max, call = struct.pack, struct.unpack, math.min, math.max, redis.call
+local FORMAT, NEVER, SLOT_LEASE = '1', -1, 30e6
+local ALLOWED, BANNED, NEWLY_BANNED, CHARGED, LATE, UNREADABLE = 1, 2, 4, 8, 16, 32
+
+local script = ARGV[1]
+local now, deadline, cursor = decode('<dd', script)
+-- A clock that the caller supplies may stand still, while keys expire by the real one.
+local expiry_slack = now == 0 and 1e6 or 3600e6
+if now == 0 then
+    local time = call('TIME')
+    now = time[1] * 1e6 + time[2]
+end
+
+local function whole(number) return string.format('%.0f', number) end
+local function expire(key, time) call('PEXPIRE', key, whole((max(time - now, 0) + expiry_slack) / 1000)) end
+
+-- Slots are a sorted set of their own: each has a name, and a time when it is gone unless renewed.
+local slots = {}
+function slots.spent(_, item) return call('ZCOUNT', item.slots, whole(now + 1), '+inf') end
+function slots.until_free() return 1e6 end
+
+function slots.charge(_, item)
+    call('ZADD', item.slots, whole(now + SLOT_LEASE), FORMAT .. ':' .. whole(item.member))
+    call('ZREMRANGEBYSCORE', item.slots, '-inf', whole(now))
+    expire(item.slots, now + SLOT_LEASE)
+    return '', 0
+end
+
+function slots.refund(_, item)
+    call('ZREM', item.slots, FORMAT .. ':' .. whole(item.member))
+    return ''
+end
+
+local rules = {}
+for i = 2, #ARGV do
+    local rule, kind, dry_run, provisional, at = {starts = {}}
+    kind, rule.field, dry_run, provisional, at = decode('<ssBB', ARGV[i])
+    rule.window, rule.step, rule.longest_delay, rule.ban, rule.first_window, at = decode('<ddddd', ARGV[i], at)
+    while at < #ARGV[i] do rule.starts[#rule.starts + 1], at = decode('<d', ARGV[i], at) end
+    rule.meter, rule.dry_run = meters[kind] or slots, dry_run == 1
+    rule.unsettled_field = provisional == 1 and rule.field .. '/unsettled'
+    rules[i - 1] = rule
+end
+
+-- A counter is a hash: `format`, `ends` (when all of it is over), `ban`, and a tally for each window in use.
+local counters, changed = {}, {}
+
+local function counter_at(key)
+    local counter = counters[key]
+    if counter then return counter end
+    local stored, fields = redis.pcall('HGETALL', key), {}
+    for i = 1, #stored, 2 do fields[stored[i]] = stored[i + 1] end
+    counter = {key = key, fields = fields, unreadable = stored.err or (#stored > 0 and fields.format ~= FORMAT)}
+    counter.ends, counter.ban = tonumber(fields.ends) or 0, tonumber(fields.ban) or 0
+    counters[key] = counter
+    return counter
+end
+
+local function put(counter, field, value, ends)
+    if not counter.changes then
+        counter.changes = {}
+        changed[#changed + 1] = counter
+    end
+    counter.fields[field], counter.changes[field] = value, value
+    counter.ends = max(counter.ends, ends)
+end
+
+local function save(counter)
+    local words = {'HSET', counter.key, 'format', FORMAT, 'ends', whole(counter.ends)}
+    for field, value in pairs(counter.changes) do
+        words[#words + 1] = field
+        words[#words + 1] = value
+    end
+    call(unpack(words))
+    expire(counter.key, counter.ends)
+end
+
+local function tally_of(item) return item.counter.fields[item.rule.field] or '' end
+
+local function put_tally(item, tally)
+    if tally == tally_of(item) then return end
+    put(item.counter, item.rule.field, tally, tally == '' and 0 or item.rule.meter.ends(tally, item, now))
+end
+
+-- What is charged for requests that await their reply. A node that dies leaves some, which go with what is spent.
+local function unsettled_of(item)
+    local field = item.rule.unsettled_field
+    return field and min(tonumber(item.counter.fields[field]) or 0, item.spent) or 0
+end
+
+local function add_unsettled(item, change)
+    local field = item.rule.unsettled_field
+    if field then put(item.counter, field, whole(max(0, unsettled_of(item) + change)), 0) end
+end
+
+local function put_ban(item, length)
+    item.counter.ban = now + length
+    put(item.counter, 'ban', whole(now + length), now + length)
+end
+
+local function charge(item, lease)
+    local tally
+    tally, item.mark = item.rule.meter.charge(tally_of(item), item, now, lease)
+    put_tally(item, tally)
+    item.flags, item.spent = item.flags + CHARGED, item.spent + (item.adds or item.cost)
+end
+
+local function measure(item)
+    item.spent = item.capacity > 0 and item.rule.meter.spent(tally_of(item), item, now) or 0
+end
+
+local function fits(item)
+    local meter, tally = item.rule.meter, tally_of(item)
+    measure(item)
+    if item.capacity == 0 then
+        item.retry = NEVER
+        return false
+    end
+    if meter.knows and meter.knows(tally, item, now) then item.adds = 0 end
+    if (item.adds or item.cost) == 0 then return true end
+    local excess = item.spent + item.cost - item.capacity
+    if excess > 0 then item.retry = excess > item.spent and NEVER or meter.until_free(tally, item, excess, now) end
+    local delay = meter.delay and meter.delay(tally, item, now) or 0
+    if delay > item.rule.longest_delay and item.retry ~= NEVER then
+        item.retry = max(item.retry, delay - item.rule.longest_delay)
+    end
+    if excess > 0 or delay > item.rule.longest_delay then return false end
+    item.delay = delay
+    return true
+end
+
+local function show_ban(item)
+    if item.counter.ban <= now then return false end
+    item.flags, item.delay = item.flags + BANNED, 0
+    if item.retry ~= NEVER then item.retry = max(item.retry, item.counter.ban - now) end
+    item.ban_left = item.counter.ban - now
+    return true
+end
+
+local function judge(item)
+    local allowed = fits(item)
+    if not allowed and item.rule.ban > 0 and item.counter.ban <= now then
+        local unsettled = unsettled_of(item)
+        if unsettled == 0 or item.spent - unsettled + item.cost > item.capacity then
+            put_ban(item, item.rule.ban)
+            item.flags = NEWLY_BANNED
+        end
+    end
+    item.allowed = not show_ban(item) and allowed
+    if item.allowed then item.flags = ALLOWED end
+    return item.allowed
+end
+
+local function note_reset(item)
+    if item.spent == 0 then return end
+    item.reset = item.rule.meter.until_free(tally_of(item), item, max(1, item.spent - item.capacity + 1), now)
+end
+
+local function decide(items, may_charge)
+    for _, item in ipairs(items) do may_charge = (judge(item) or item.rule.dry_run) and may_charge end
+    for _, item in ipairs(items) do
+        if may_charge and item.allowed and item.cost > 0 then
+            add_unsettled(item, item.cost)
+            charge(item, 0)
+        end
+        note_reset(item)
+    end
+end
+
+-- Takes `cost` or nothing; and, as far as they fit, `member` units for requests that wait and `other` in all.
+-- Units beyond those that wait may be used for `mark` microseconds. Says how many in `other`, how long in `delay`.
+local function lease(item)
+    local wanted, length = item.other, item.mark
+    item.other = 0
+    if judge(item) then
+        item.cost = min(wanted, item.capacity - item.spent)
+        local longest = item.rule.meter.longest_lease
+        item.delay = item.cost > item.member and min(length, longest and longest(item, now) or length) or 0
+        if item.cost > 0 then
+            item.other = item.cost
+            charge(item, item.delay)
+        end
+    end
+    note_reset(item)
+end
+
+-- A charge of `cost` ends at `other`.
+local function settle(item)
+    local charged, final = item.cost, item.other
+    if item.rule.unsettled_field and charged > 0 then
+        measure(item)
+        add_unsettled(item, -charged)
+    end
+    item.cost = math.abs(final - charged)
+    if final < charged then put_tally(item, item.rule.meter.refund(tally_of(item), item, item.mark, now)) end
+    if final > charged then charge(item, 0) end
+end
+
+local function read(item)
+    measure(item)
+    show_ban(item)
+    note_reset(item)
+end
+
+local function reset(item)
+    local counter = item.counter
+    call('DEL', counter.key)
+    counter.fields, counter.changes, counter.ends, counter.ban = {}, counter.changes and {}, 0, 0
+end
+
+local function each(work)
+    return function(items)
+        for _, item in ipairs(items) do work(item) end
+    end
+end
+
+-- In the order of RedisVerb. The first three are void once the caller has stopped waiting.
+local verbs = {
+    function(items) decide(items, true) end,
+    function(items) decide(items, false) end,
+    each(lease),
+    each(settle),
+    each(read),
+    each(reset),
+    each(function(item) put_ban(item, item.other) end),
+}
+
+local next_key, answers = 1, {}
+
+local function read_item()
+    local rule, amount, capacity, cost, member, mark, other
+    rule, amount, capacity, cost, member, mark, other, cursor = decode('<Hdddddd', script, cursor)
+    local item = {
+        rule = rules[rule], counter = counter_at(KEYS[next_key]), amount = amount, capacity = capacity, cost = cost,
+        member = member, mark = mark, other = other, flags = 0, spent = 0, reset = 0, retry = 0, delay = 0,
+        ban_left = 0, allowed = false,
+    }
+    next_key = next_key + 1
+    if item.rule.meter == slots then item.slots, next_key = KEYS[next_key], next_key + 1 end
+    return item
+end
+
+while cursor <= #script do
+    local items, verb, count = {}
+    verb, count, cursor = decode('<BH', script, cursor)
+    local failure = verb <= 3 and now > deadline and LATE
+    for i = 1, count do
+        items[i] = read_item()
+        failure = items[i].counter.unreadable and UNREADABLE or failure
+    end
+    if not failure then verbs[verb](items) end
+    for _, item in ipairs(items) do
+        answers[#answers + 1] = pack('<Bddddddd', failure or item.flags, item.spent, item.reset, item.retry, item.delay,
+                                     item.ban_left, item.mark, item.other)
+    end
+end
+
+for _, counter in ipairs(changed) do save(counter) end
+return table.concat(answers)

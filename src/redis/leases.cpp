@@ -1,0 +1,301 @@
+#include "redis/leases.hpp"
+
+namespace headgate {
+namespace {
+
+// For each worker. Further keys are decided as with `exact`.
+constexpr std::size_t max_leases = 100'000;
+constexpr std::size_t max_known_refusals = 8;
+constexpr Duration longest_lease = std::chrono::seconds{1};
+constexpr Duration shortest_tidying = std::chrono::milliseconds{5};
+constexpr Units spare_percent = 3;
+constexpr Units lease_growth = 4;
+
+CounterId lease_id(const Portion& portion) {
+    return {portion.bid.gauge->table.get(), portion.bid.key, portion.item.demand.amount};
+}
+
+// A small part of the time in which the capacity comes free.
+Duration lease_term(const Portion& portion) {
+    const Demand& demand = portion.item.demand;
+    const Micros window = to_micros(portion.bid.gauge->window.length);
+    const Micros turnover = scale(window, std::min(demand.capacity, demand.amount), demand.amount).whole;
+    return std::min(longest_lease, to_duration(turnover / 32));
+}
+
+}  // namespace
+
+Units Leases::Lease::held() const {
+    Units units = 0;
+    for (const Grant& grant : grants) units += grant.left;
+    return units;
+}
+
+bool Leases::has_room_for(const Portion& portion) const {
+    return leases_.size() < max_leases || leases_.contains(lease_id(portion));
+}
+
+Leases::Lease& Leases::lease_for(Portion& portion, SteadyTime now) {
+    const CounterId id = lease_id(portion);
+    if (const auto found = leases_.find(id); found != leases_.end()) {
+        Lease& lease = found->second;
+        if (lease.rule.get() != portion.item.rule) {
+            lease.rule = portion.item.rule->shared_from_this();
+            lease.item = portion.addressed();
+            lease.term = lease_term(portion);
+        }
+        return lease;
+    }
+    Lease& lease = leases_[id];
+    lease.id = id;
+    lease.rule = portion.item.rule->shared_from_this();
+    lease.item = portion.addressed();
+    lease.term = lease_term(portion);
+    lease.asked_at = now;
+    lease.fleet_room = lease.item.demand.capacity;
+    lease.advance.serial = ++serials_ << 32;
+    look_again(lease, lease.term);
+    return lease;
+}
+
+bool Leases::serve(Portion& portion, Intent intent, SteadyTime now) {
+    const Demand& demand = portion.item.demand;
+    if (demand.capacity == 0 || demand.cost > demand.capacity) {
+        portion.outcome.allowed = false;
+        portion.outcome.retry_after = never;
+        return true;
+    }
+    Lease& lease = lease_for(portion, now);
+    return_grants(lease, now);
+    if (repeat_refusal(lease, portion, now)) return true;
+    if (intent == Intent::inspect || demand.cost == 0) {
+        describe(lease, portion, now);
+        return true;
+    }
+    if (!lease.waiters.empty()) return false;
+    if (!take(lease, portion, now)) return run_ahead(lease, portion, now);
+
+    if (lease.asking || lease.grants.size() != 1 || lease.fleet_room == 0) return true;
+    const Grant& last = lease.grants.back();
+    if (last.left <= last.size / 3 || last.ends - now < lease.term / 4) ask(lease, now);
+    return true;
+}
+
+bool Leases::take(Lease& lease, Portion& portion, SteadyTime now) {
+    const Units cost = portion.item.demand.cost;
+    // A request is paid from one grant, so that its refund knows where to go.
+    while (lease.grants.size() > 1 && lease.grants.front().left < cost) {
+        return_units(lease.item, lease.grants.front().left, lease.grants.front().mark);
+        lease.grants.erase(lease.grants.begin());
+    }
+    if (lease.grants.empty() || lease.grants.front().left < cost) return false;
+    Grant& grant = lease.grants.front();
+    grant.left -= cost;
+    lease.used_since_asked += cost;
+    portion.source = Portion::Source::lease;
+    portion.serial = grant.serial;
+    portion.item.mark = grant.mark;
+    describe(lease, portion, now);
+    return true;
+}
+
+bool Leases::run_ahead(Lease& lease, Portion& portion, SteadyTime now) {
+    const Demand& demand = portion.item.demand;
+    const Units grace = scale(demand.amount, portion.spec().grace_basis_points, 10'000).whole;
+    Advance& advance = lease.advance;
+    if (advance.unsent + advance.in_flight + demand.cost > grace / batcher_.channel().fleet().workers) return false;
+    if (now < advance.barred_until || !batcher_.can_reach(lease.item.key)) return false;
+    advance.unsent += demand.cost;
+    lease.used_since_asked += demand.cost;
+    portion.source = Portion::Source::advance;
+    portion.serial = advance.serial;
+    describe(lease, portion, now);
+    if (!lease.asking) ask(lease, now);
+    return true;
+}
+
+bool Leases::repeat_refusal(const Lease& lease, Portion& portion, SteadyTime now) {
+    if (now >= lease.quiet_until) return false;
+    const Units cost = portion.item.demand.cost;
+    const auto refusal = std::find_if(lease.refusals.begin(), lease.refusals.end(),
+                                      [&](const Refusal& each) { return each.cost == cost; });
+    const bool is_banned = now < lease.banned_until;
+    if (!is_banned && (refusal == lease.refusals.end() || lease.held() >= cost)) return false;
+
+    describe(lease, portion, now);
+    Outcome& outcome = portion.outcome;
+    outcome.allowed = false;
+    outcome.retry_after = std::max(lease.quiet_until, lease.banned_until) - now;
+    if (refusal != lease.refusals.end()) outcome.retry_after = std::max(outcome.retry_after, refusal->passes_at - now);
+    if (!is_banned) return true;
+    outcome.banned = true;
+    outcome.remaining = 0;
+    outcome.reset = outcome.retry_after;
+    portion.banned_for = lease.banned_until - now;
+    return true;
+}
+
+void Leases::describe(const Lease& lease, Portion& portion, SteadyTime now) {
+    const Units room = lease.fleet_room + lease.held() - lease.advance.unsent - lease.advance.in_flight;
+    portion.fleet_room = std::max<Units>(room, 0);
+    portion.outcome.remaining = std::min(*portion.fleet_room, portion.outcome.limit);
+    portion.outcome.reset = std::max(lease.resets_at - now, Duration{});
+}
+
+bool Leases::wait(Portion& portion, OnServed on_served, SteadyTime now) {
+    Lease& lease = lease_for(portion, now);
+    lease.waiters.push_back({&portion, std::move(on_served)});
+    if (lease.asking || ask(lease, now)) return true;
+    lease.waiters.pop_back();
+    return false;
+}
+
+Units Leases::largest_spare(const Lease& lease) const {
+    const Demand& demand = lease.item.demand;
+    return std::min(demand.amount, demand.capacity) * spare_percent / 100 / batcher_.channel().fleet().workers;
+}
+
+bool Leases::ask(Lease& lease, SteadyTime now) {
+    if (!batcher_.can_reach(lease.item.key)) return false;
+    report_advance(lease);
+    // What is too little for the first in line would otherwise be held against it.
+    if (!lease.waiters.empty()) return_grants(lease, SteadyTime::max());
+
+    RedisItem item = lease.item;
+    item.demand.cost = lease.waiters.empty() ? 0 : lease.waiters.front().portion->item.demand.cost;
+    item.demand.member = 0;
+    for (const Waiter& waiter : lease.waiters) item.demand.member += waiter.portion->item.demand.cost;
+    item.other = item.demand.member + std::min(lease.used_since_asked * lease_growth, largest_spare(lease));
+    item.mark = to_micros(lease.term);
+    lease.used_since_asked = 0;
+    lease.asked_at = now;
+    // A lease that is asking is never erased.
+    lease.asking = batcher_.submit(RedisVerb::lease, item, [this, &lease, cost = item.demand.cost](auto answers) {
+        take_answer(lease, cost, answers);
+    });
+    return lease.asking;
+}
+
+void Leases::report_advance(Lease& lease) {
+    Advance& advance = lease.advance;
+    if (advance.unsent == 0) return;
+    RedisItem item = lease.item;
+    item.demand.cost = 0;
+    item.other = advance.in_flight = std::exchange(advance.unsent, 0);
+    advance.mark.reset();
+    ++advance.serial;
+    batcher_.submit(RedisVerb::settle, item, [this, id = lease.id](std::span<const RedisAnswer> answers) {
+        const auto found = leases_.find(id);
+        if (found == leases_.end() || answers.empty()) return;
+        Advance& reported = found->second.advance;
+        reported.mark = answers.front().mark;
+        return_units(found->second.item, std::exchange(reported.returned_in_flight, 0), *reported.mark);
+    });
+}
+
+void Leases::note_answer(Lease& lease, Units cost_asked, const RedisAnswer& answer, SteadyTime now) {
+    lease.fleet_room = std::max<Units>(0, lease.item.demand.capacity - answer.spent);
+    lease.resets_at = now + answer.reset;
+    lease.banned_until = now + answer.banned_for;
+    lease.advance.barred_until = std::max(lease.fleet_room == 0 ? lease.resets_at : now, lease.banned_until);
+    if (answer.leased > 0) {
+        lease.grants.push_back({++serials_, answer.leased, answer.leased, answer.mark, lease.asked_at + answer.delay});
+    }
+    if (answer.allowed) return;
+
+    if (answer.banned()) return_grants(lease, SteadyTime::max());
+    if (now >= lease.quiet_until || lease.refusals.size() == max_known_refusals) {
+        lease.refusals.clear();
+        // Units that others give back may free the key before Redis's estimate, so it is asked again soon.
+        lease.quiet_until = now + lease.term / 3 + Duration{1};
+    }
+    lease.refusals.push_back({cost_asked, now + std::min(answer.retry_after, to_duration(longest_wait))});
+}
+
+void Leases::take_answer(Lease& lease, Units cost_asked, std::span<const RedisAnswer> answers) {
+    const SteadyTime now = batcher_.channel().loop().recent();
+    lease.advance.in_flight = lease.advance.returned_in_flight = 0;
+    if (!answers.empty()) note_answer(lease, cost_asked, answers.front(), now);
+
+    // Those who waited are served even from a grant that has ended on its way here, as `exact` would serve them.
+    std::vector<Waiter> served;
+    for (Waiter& waiter : std::exchange(lease.waiters, {})) {
+        Portion& portion = *waiter.portion;
+        const bool is_settled = !answers.empty() && (take(lease, portion, now) || repeat_refusal(lease, portion, now));
+        (is_settled || answers.empty() ? served : lease.waiters).push_back(std::move(waiter));
+        portion.unanswered = answers.empty();
+    }
+    return_grants(lease, now);
+    lease.asking = false;
+    if ((!lease.waiters.empty() || lease.advance.unsent > 0) && !ask(lease, now)) {
+        for (Waiter& waiter : std::exchange(lease.waiters, {})) {
+            waiter.portion->unanswered = true;
+            served.push_back(std::move(waiter));
+        }
+    }
+    for (const Waiter& waiter : served) waiter.on_served();
+}
+
+void Leases::give_back(Portion& portion) {
+    const Units cost = portion.item.demand.cost;
+    const auto found = leases_.find(lease_id(portion));
+    if (portion.source == Portion::Source::lease) {
+        for (std::size_t i = 0; found != leases_.end() && i < found->second.grants.size(); ++i) {
+            if (Grant& grant = found->second.grants[i]; grant.serial == portion.serial) {
+                grant.left += cost;
+                return;
+            }
+        }
+        return return_units(portion.addressed(), cost, portion.item.mark);
+    }
+    if (found == leases_.end()) return;
+    Advance& advance = found->second.advance;
+    if (portion.serial == advance.serial) {
+        advance.unsent -= cost;
+    } else if (portion.serial + 1 == advance.serial && advance.mark) {
+        return_units(found->second.item, cost, *advance.mark);
+    } else if (portion.serial + 1 == advance.serial && advance.in_flight > 0) {
+        advance.returned_in_flight += cost;
+    }
+}
+
+void Leases::give_back_all() {
+    for (auto& [id, lease] : leases_) return_grants(lease, SteadyTime::max());
+}
+
+void Leases::return_units(const RedisItem& counter, Units units, Mark mark) {
+    if (units == 0) return;
+    RedisItem item = counter;
+    item.demand.cost = units;
+    item.mark = mark;
+    item.other = 0;
+    batcher_.submit(RedisVerb::settle, item);
+}
+
+void Leases::return_grants(Lease& lease, SteadyTime ended_by) {
+    std::erase_if(lease.grants, [&](const Grant& grant) {
+        if (grant.ends <= ended_by) return_units(lease.item, grant.left, grant.mark);
+        return grant.ends <= ended_by;
+    });
+}
+
+void Leases::look_again(const Lease& lease, Duration after) {
+    batcher_.channel().later(std::max(after, shortest_tidying), [this, id = lease.id] { tidy(id); });
+}
+
+// Each lease has exactly one call of this to come, and only this erases it.
+void Leases::tidy(const CounterId& id) {
+    const SteadyTime now = batcher_.channel().loop().recent();
+    Lease& lease = leases_.at(id);
+    return_grants(lease, now);
+    if (!lease.grants.empty()) return look_again(lease, lease.grants.front().ends - now);
+    if (lease.advance.unsent > 0 && !lease.asking) ask(lease, now);
+    // To forget that the limit is used up would grant the grace a second time.
+    const bool guards_grace = lease.rule->spec().grace_basis_points > 0 && now < lease.advance.barred_until;
+    if (lease.asking || guards_grace || now < lease.quiet_until || now < lease.asked_at + 2 * lease.term) {
+        return look_again(lease, lease.term);
+    }
+    leases_.erase(id);
+}
+
+}  // namespace headgate

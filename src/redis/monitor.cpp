@@ -1,0 +1,307 @@
+#include "redis/monitor.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <deque>
+#include <future>
+#include <map>
+#include <random>
+
+#include "base/service_thread.hpp"
+#include "base/text.hpp"
+#include "redis/scripts.hpp"
+#include "redis/topology.hpp"
+
+namespace headgate {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration heartbeat_interval = 500ms;
+constexpr Duration recovery_interval = 200ms;
+constexpr Duration doubt_interval = 50ms;
+constexpr Duration cluster_refresh_interval = 5s;
+// A fault that comes and goes is logged no more often than this.
+constexpr Duration same_warning_interval = 10s;
+// A Redis that has restarted knows only the gateways that have called since, so the count is the most of a few.
+constexpr std::size_t headcounts_kept = 4;
+
+SteadyTime steady_now() {
+    return std::chrono::steady_clock::now();
+}
+
+std::string_view describe_policy(OnRedisFailure policy) {
+    if (policy == OnRedisFailure::allow) return "requests pass uncounted";
+    return policy == OnRedisFailure::reject ? "requests get 503" : "this node allows its share of each limit";
+}
+
+// A tag in one of the master's own slots, so that a write tests that master.
+std::string heartbeat_tag(const RedisLayout& layout, std::size_t master) {
+    if (std::find(layout.owners.begin(), layout.owners.end(), master) == layout.owners.end()) return "0";
+    for (unsigned number = 0;; ++number) {
+        std::string tag = std::to_string(number);
+        if (layout.owners[slot_of_tag(tag)] == master) return tag;
+    }
+}
+
+}  // namespace
+
+class RedisMonitor::Watch {
+public:
+    Watch(std::shared_ptr<Fleet> fleet, std::size_t workers, Log& log, OnRoutes on_routes)
+        : fleet_{std::move(fleet)}, log_{log}, on_routes_{std::move(on_routes)}, topology_{fleet_->settings} {
+        std::random_device random;
+        name_ = fmt::format("1:{:08x}{:08x}:{}", random(), random(), workers);
+        if (settings().topology == RedisTopology::single) layout_.masters = {settings().nodes.front().address};
+        thread_ = start_service_thread("redis-monitor", [this] { run(); });
+        first_round_.get_future().wait_for(2s);
+    }
+
+    ~Watch() {
+        stopping_ = true;
+        io_.stop();
+        thread_.join();
+    }
+
+private:
+    struct Headcount {
+        Units nodes = 1;
+        Units workers = 1;
+    };
+
+    [[nodiscard]] const RedisSettings& settings() const { return fleet_->settings; }
+
+    void run() {
+        const auto keep_running = boost::asio::make_work_guard(io_);
+        look();
+        first_round_.set_value();
+        while (rest()) look();
+        sign_off();
+    }
+
+    // False when it is time to stop.
+    bool rest() {
+        const SteadyTime until = steady_now() + (fleet_->healthy ? heartbeat_interval : recovery_interval);
+        do {
+            io_.run_for(doubt_interval);
+        } while (!stopping_ && steady_now() < until && !fleet_->routes_are_doubted);
+        return !stopping_;
+    }
+
+    void look() {
+        const bool doubted = fleet_->routes_are_doubted.exchange(false) || !fleet_->healthy;
+        std::string fault = describe_failed_server();
+        if (!fault.empty()) note_health(fault);
+        if (doubted || settings().topology == RedisTopology::sentinel || steady_now() >= next_refresh_) discover();
+        if (stopping_) return;
+        RedisRoutes routes = beat();
+        if (stopping_) return;
+        const bool has_changed = routes.servers != routes_.servers || routes.owners != routes_.owners;
+        routes_ = std::move(routes);
+        if (has_changed) on_routes_(std::make_shared<const RedisRoutes>(routes_));
+
+        fault = routes_.servers.empty() ? discovery_fault_ : describe_failed_server();
+        if (fault.empty() && std::count(routes_.owners.begin(), routes_.owners.end(), RedisRoutes::unserved) > 0) {
+            fault = "some of the cluster's slots have no master";
+        }
+        note_health(fault);
+        // An informant that names a master which does not work may be cut off from the rest.
+        if (!fault.empty()) ++informant_;
+        if (fleet_->unreadable_keys > 0 && !std::exchange(warned_of_unreadable_, true)) {
+            log_.warn(
+                "Redis holds counters in a format that this headgate cannot read, and on_failure applies to them; "
+                "upgrade this node, or give it a prefix of its own");
+        }
+    }
+
+    // Keeps the layout that it has if nobody answers.
+    void discover() {
+        next_refresh_ = steady_now() + cluster_refresh_interval;
+        const std::vector<RedisEndpoint> informants = topology_.informants(layout_);
+        for (std::size_t tried = 0; tried < informants.size() && !stopping_; ++tried, ++informant_) {
+            const RedisEndpoint& informant = informants[informant_ % informants.size()];
+            answer_ = {};
+            ask(informant, topology_.question(), [this, address = informant.node.address](const RedisReply& reply) {
+                answer_ = topology_.read_answer(reply, address);
+                discovery_fault_ = describe_fault(address, reply.failed() ? reply.text() : "it knows no such master");
+            });
+            await_replies();
+            if (answer_.masters.empty()) continue;
+            if (!layout_.masters.empty() && answer_.masters != layout_.masters) {
+                log_.info(fmt::format("Redis's masters have changed; they are now {}", list_masters(answer_)));
+            }
+            layout_ = std::move(answer_);
+            return;
+        }
+    }
+
+    // Sends every master a heartbeat, and returns the routes that follow.
+    RedisRoutes beat() {
+        next_routes_ = {{}, layout_.owners};
+        headcount_.reset();
+        for (std::size_t i = 0; i < layout_.masters.size(); ++i) {
+            next_routes_.servers.push_back(server_at(layout_.masters[i]));
+            const std::string command = redis_command({"EVAL", heartbeat_script().text, "1", nodes_key(i), name_});
+            ask(next_routes_.servers[i]->endpoint, command, [this, i, sent = steady_now()](const RedisReply& reply) {
+                take_heartbeat(next_routes_.servers[i], reply, steady_now() - sent);
+            });
+        }
+        await_replies();
+        if (headcount_) update_headcount();
+        std::erase_if(connections_, [](const auto& each) { return each.second->is_closed(); });
+        return next_routes_;
+    }
+
+    void take_heartbeat(std::shared_ptr<RedisServer>& server, const RedisReply& reply, Duration took) {
+        if (reply.is_error("MOVED ") || reply.is_error("ASK ")) {
+            next_refresh_ = {};
+            return;
+        }
+        if (reply.size() != 3) {
+            const std::string_view reason = reply.failed() ? reply.text() : "its reply makes no sense";
+            if (server->has_failed() && server->reason() != reason)
+                server = std::make_shared<RedisServer>(server->endpoint);
+            server->fail(reason);
+            // The name may lead to another server by now.
+            if (const auto open = connections_.find(server->endpoint.node.address); open != connections_.end()) {
+                open->second->close_when_idle();
+            }
+            return;
+        }
+        if (server->has_failed()) {
+            // Requests would only time out again. The first reply on a connection pays for making it.
+            if (took > settings().timeout && server->reason() != untried) return;
+            server = std::make_shared<RedisServer>(server->endpoint);
+        }
+        server->clock_lead = reply[0].integer() - to_micros(steady_now().time_since_epoch());
+        const Headcount before = headcount_.value_or(Headcount{});
+        headcount_ = {std::max(before.nodes, reply[1].integer()), std::max(before.workers, reply[2].integer())};
+    }
+
+    void update_headcount() {
+        headcounts_.push_back(*headcount_);
+        if (headcounts_.size() > headcounts_kept) headcounts_.pop_front();
+        Headcount most;
+        for (const Headcount& each : headcounts_) {
+            most = {std::max(most.nodes, each.nodes), std::max(most.workers, each.workers)};
+        }
+        fleet_->nodes = most.nodes;
+        fleet_->workers = most.workers;
+    }
+
+    void sign_off() {
+        io_.restart();
+        for (const auto& [address, connection] : connections_) {
+            if (awaited_ > 0) connection->abandon();
+        }
+        awaited_ = 0;
+        for (std::size_t i = 0; i < layout_.masters.size(); ++i) {
+            const auto server = server_at(layout_.masters[i]);
+            if (!server->has_failed())
+                ask(server->endpoint, redis_command({"ZREM", nodes_key(i), name_}), [](auto&) {});
+        }
+        const SteadyTime until = steady_now() + std::min<Duration>(settings().timeout, 1s);
+        while (awaited_ > 0 && io_.run_one_until(until) > 0) continue;
+    }
+
+    // One that is new counts as failed until it has answered.
+    [[nodiscard]] std::shared_ptr<RedisServer> server_at(const HostPort& address) const {
+        for (const auto& server : routes_.servers) {
+            if (server->endpoint.node.address == address) return server;
+        }
+        auto server = std::make_shared<RedisServer>(topology_.master_at(address));
+        server->fail(untried);
+        return server;
+    }
+
+    [[nodiscard]] std::string nodes_key(std::size_t master) const {
+        return fmt::format("{}:{{{}}}:nodes", settings().prefix, heartbeat_tag(layout_, master));
+    }
+
+    void ask(const RedisEndpoint& endpoint, std::string_view command, RedisConnection::OnReply on_reply) {
+        std::shared_ptr<RedisConnection>& connection = connections_[endpoint.node.address];
+        if (connection == nullptr || connection->is_closed()) connection = RedisConnection::open(io_, endpoint);
+        ++awaited_;
+        connection->send(command, std::max<Duration>(settings().timeout, 1s),
+                         [this, take = std::move(on_reply)](const RedisReply& reply) {
+                             --awaited_;
+                             take(reply);
+                         });
+    }
+
+    void await_replies() {
+        while (awaited_ > 0 && !stopping_) io_.run_one();
+    }
+
+    [[nodiscard]] static std::string describe_fault(const HostPort& address, std::string_view reason) {
+        std::string text = address.to_string() + ": ";
+        append_json_string(text, reason.substr(0, 200));
+        return text;
+    }
+
+    [[nodiscard]] std::string describe_failed_server() const {
+        for (const auto& server : routes_.servers) {
+            if (server->has_failed()) return describe_fault(server->endpoint.node.address, server->reason());
+        }
+        return {};
+    }
+
+    [[nodiscard]] static std::string list_masters(const RedisLayout& layout) {
+        std::string list;
+        for (const HostPort& master : layout.masters) list += (list.empty() ? "" : ", ") + master.to_string();
+        return list;
+    }
+
+    void note_health(const std::string& fault) {
+        fleet_->healthy = fault.empty();
+        if (fault.empty()) {
+            if (std::exchange(announce_health_, false)) log_.info("Redis is available at " + list_masters(layout_));
+            return;
+        }
+        const SteadyTime now = steady_now();
+        std::erase_if(warned_at_, [&](const auto& each) { return now - each.second > same_warning_interval; });
+        if (!warned_at_.emplace(fault, now).second) return;
+        announce_health_ = true;
+        log_.warn(fmt::format("Redis is unavailable ({}); until it is back, {}", fault,
+                              describe_policy(settings().on_failure)));
+    }
+
+    static constexpr std::string_view untried = "it has not been tried yet";
+
+    std::shared_ptr<Fleet> fleet_;
+    Log& log_;
+    OnRoutes on_routes_;
+    Topology topology_;
+    std::string name_;
+
+    boost::asio::io_context io_{1};
+    std::map<HostPort, std::shared_ptr<RedisConnection>> connections_;
+    std::size_t awaited_ = 0;
+
+    std::size_t informant_ = 0;
+    SteadyTime next_refresh_;
+    RedisLayout answer_;
+    RedisLayout layout_;
+    std::string discovery_fault_;
+    RedisRoutes next_routes_;
+    RedisRoutes routes_;
+    std::optional<Headcount> headcount_;
+    std::deque<Headcount> headcounts_;
+
+    std::map<std::string, SteadyTime> warned_at_;
+    bool announce_health_ = true;
+    bool warned_of_unreadable_ = false;
+
+    std::promise<void> first_round_;
+    std::atomic<bool> stopping_ = false;
+    std::thread thread_;
+};
+
+RedisMonitor::RedisMonitor(std::shared_ptr<Fleet> fleet, std::size_t workers, Log& log, OnRoutes on_routes)
+    : watch_{std::make_unique<Watch>(std::move(fleet), workers, log, std::move(on_routes))} {}
+
+RedisMonitor::~RedisMonitor() = default;
+
+}  // namespace headgate

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "redis/batch.hpp"
+
+namespace headgate {
+
+// One charge of a request, on its way through the Redis store.
+struct Portion {
+    enum class Source {
+        // Nothing is charged, or no longer.
+        none,
+        // A limit that each node counts alone.
+        memory,
+        redis,
+        lease,
+        // Within `grace`, ahead of a lease.
+        advance,
+        // This node's share, while Redis is away.
+        stand_in,
+    };
+
+    // The charge as Redis sees it. It has no rule where each node counts alone, and its key is set only when needed.
+    RedisItem item;
+    bool has_digest = false;
+    // The charge in this node's memory: the real thing, or its copy for when Redis is away.
+    Bid bid;
+    std::string key;
+
+    Source source = Source::none;
+    // Redis could not be asked, or did not answer.
+    bool unanswered = false;
+    Outcome outcome;
+    // What Redis said the fleet has left, if it said.
+    std::optional<Units> fleet_room;
+    Duration banned_for{};
+    // Which lease the units came from, or which report will carry the advance.
+    std::uint64_t serial = 0;
+
+    [[nodiscard]] const LimitSpec& spec() const { return bid.limit->spec(); }
+    [[nodiscard]] bool refuses() const { return !outcome.allowed && !spec().dry_run; }
+    const RedisItem& addressed() {
+        if (!std::exchange(has_digest, true)) item.key = KeyDigest::of(key);
+        return item;
+    }
+};
+
+// Tells one counter from all others, across reloads.
+struct CounterId {
+    const Table* table = nullptr;
+    KeyHash key;
+    // Whatever else sets it apart: a plan's N, or a `distinct` value.
+    Units variant = 0;
+
+    friend bool operator==(const CounterId&, const CounterId&) = default;
+
+    struct Hash {
+        std::size_t operator()(const CounterId& id) const noexcept {
+            return (std::size_t{id.key.route} << 32 | id.key.place) ^ static_cast<std::size_t>(id.variant);
+        }
+    };
+};
+
+}  // namespace headgate

@@ -1,0 +1,39 @@
+#include "redis/scripts.hpp"
+
+#include "redis/key_names.hpp"
+
+namespace headgate {
+namespace {
+
+RedisScript make_script(const std::string& text) {
+    return {text, sha1_of(text)};
+}
+
+}  // namespace
+
+const RedisScript& batch_script() {
+    // Redis has no `require`, so the one file is made a value in the other.
+    static const RedisScript script = make_script(
+        "local meters = (function() "
+#include "meters.lua.inc"
+        "end)()\n"
+#include "batch.lua.inc"
+    );
+    return script;
+}
+
+const RedisScript& bans_script() {
+    static const RedisScript script = make_script(
+#include "bans.lua.inc"
+    );
+    return script;
+}
+
+const RedisScript& heartbeat_script() {
+    static const RedisScript script = make_script(
+#include "heartbeat.lua.inc"
+    );
+    return script;
+}
+
+}  // namespace headgate

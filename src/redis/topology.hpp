@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "redis/connection.hpp"
+
+// Finding the masters: what to ask whom, and what the answers mean. It does no I/O.
+namespace headgate {
+
+struct RedisLayout {
+    std::vector<HostPort> masters;
+    // As in RedisRoutes.
+    std::vector<std::uint16_t> owners;
+};
+
+class Topology {
+public:
+    explicit Topology(const RedisSettings& settings);
+
+    // Whom to ask for the layout: the sentinels, or the cluster's seeds and the masters `known`.
+    [[nodiscard]] std::vector<RedisEndpoint> informants(const RedisLayout& known) const;
+    [[nodiscard]] std::string question() const;
+    // With no masters if the answer names none.
+    [[nodiscard]] RedisLayout read_answer(const RedisReply& answer, const HostPort& informant) const;
+
+    [[nodiscard]] RedisEndpoint master_at(const HostPort& address) const;
+
+private:
+    RedisSettings settings_;
+    std::shared_ptr<boost::asio::ssl::context> tls_;
+};
+
+}  // namespace headgate

@@ -1,0 +1,1 @@
+headgate_test(redis store_vectors headgate_redis)
