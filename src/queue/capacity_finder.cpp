@@ -46,6 +46,7 @@ CapacityFinder::CapacityFinder(AutoConcurrency bounds)
 
 void CapacityFinder::set_bounds(AutoConcurrency bounds) {
     bounds_ = bounds;
+    recover_to_ = std::min(recover_to_, bounds.max);
     move_limit(static_cast<double>(limit_));
 }
 
@@ -87,7 +88,7 @@ bool CapacityFinder::is_round_over(SteadyTime now) const {
     if (round_.samples() < std::max(fewest_samples, round_.in_flight()) || now - round_.began < shortest_round) {
         return false;
     }
-    if (is_failing()) return true;
+    if (is_failing() || limit_ < recover_to_) return true;
     if (round_.successes < fewest_samples) return false;
     const double error = relative_error();
     const bool plainly_slow =
@@ -97,8 +98,12 @@ bool CapacityFinder::is_round_over(SteadyTime now) const {
 
 void CapacityFinder::end_round(SteadyTime now) {
     if (is_failing()) return back_off_from_failures();
-    usual_failures_ +=
-        0.1 * std::min(0.0, round_.failures / round_.samples() - usual_failures_) * (round_.failures == 0 ? 1 : 0.1);
+    // Slowly, unless failures have stopped: the rounds that get here are the luckier ones.
+    const double forgetting = round_.failures == 0 ? 0.1 : 0.01;
+    usual_failures_ -= forgetting * std::max(0.0, usual_failures_ - round_.failures / round_.samples());
+    was_failing_ = false;
+    if (limit_ < recover_to_) return recover();
+    recover_to_ = 0;
     if (descent_) {
         descend(now);
     } else {
@@ -108,11 +113,21 @@ void CapacityFinder::end_round(SteadyTime now) {
 }
 
 void CapacityFinder::back_off_from_failures() {
+    const Units before = descent_ ? descent_->limit_before : limit_;
+    if (!std::exchange(was_failing_, true)) {
+        recover_to_ = static_cast<Units>(failure_back_off * static_cast<double>(std::max(before, recover_to_)));
+    }
     descent_.reset();
     rounds_without_growth_ = rounds_of_rest;
     // Failures that go on at the lowest limit do not come from load.
     if (limit_ == bounds_.min) usual_failures_ = std::min(round_.failures / round_.samples(), most_usual_failures);
     move_limit(std::floor(failure_back_off * static_cast<double>(std::min(limit_, round_.peak_in_flight))));
+}
+
+void CapacityFinder::recover() {
+    rounds_without_growth_ = 0;
+    const auto limit = static_cast<double>(limit_);
+    move_limit(std::min(std::max(limit + 1, limit * aim_at), static_cast<double>(recover_to_)));
 }
 
 void CapacityFinder::steer(SteadyTime now) {

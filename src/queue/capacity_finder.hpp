@@ -52,6 +52,7 @@ private:
     [[nodiscard]] double relative_error() const;
     void end_round(SteadyTime now);
     void back_off_from_failures();
+    void recover();
     void steer(SteadyTime now);
     void descend(SteadyTime now);
     void end_descent(SteadyTime now);
@@ -73,6 +74,9 @@ private:
     // The share of requests that fail whatever the load.
     double usual_failures_ = 0;
 
+    // Failures have cut the limit from above this, and it returns here without waiting to measure latency.
+    Units recover_to_ = 0;
+    bool was_failing_ = false;
     unsigned slow_rounds_ = 0;
     unsigned rounds_without_growth_ = 0;
     unsigned rounds_since_descent_ = 0;

@@ -4,6 +4,7 @@
 
 #include "support/gateway_process.hpp"
 #include "support/origin.hpp"
+#include "support/redis_process.hpp"
 
 namespace headgate::test {
 namespace {
@@ -14,6 +15,7 @@ std::string operated_rules(const Origin& origin, const std::string& admin = "127
     return "upstream: " + origin.url() + "\nadmin: " + admin + R"(
 workers: 2
 watch: false
+store: {file: state}
 log: {access: access.log}
 clients: {user: "header:X-API-Key"}
 limits:
@@ -21,6 +23,22 @@ limits:
   - {name: trial, per: ip, rate: 1/hour, mode: dry_run}
   - {name: slots, per: server, concurrent: auto, queue: 10}
 )";
+}
+
+// They pass promtool, and the manual names each.
+void expect_sound_metrics(const GatewayProcess& gateway) {
+    const std::string metrics = gateway.admin("GET", "/metrics").body;
+    const std::string file = gateway.folder().write("metrics.txt", metrics);
+    const Finished check = run_program({"sh", "-c", R"(promtool check metrics < "$0")", file});
+    EXPECT_EQ(check.status, 0) << check.output << check.errors;
+
+    const std::string manual = read_file(source_path("docs/admin.md"));
+    const std::string mark = "# TYPE headgate_";
+    for (std::size_t at = metrics.find(mark); at != std::string::npos; at = metrics.find(mark, at)) {
+        at += mark.size();
+        const std::string name = metrics.substr(at, metrics.find(' ', at) - at);
+        EXPECT_GT(occurrences(manual, '`' + name + '`'), 0U) << name << " is not in docs/admin.md";
+    }
 }
 
 TEST(AdminListener, MetricsCountEveryWorkerThroughAReloadAndSatisfyPromtool) {
@@ -46,10 +64,21 @@ TEST(AdminListener, MetricsCountEveryWorkerThroughAReloadAndSatisfyPromtool) {
         EXPECT_THAT(metrics, HasSubstr(expected));
     }
     EXPECT_THAT(metrics, testing::Not(HasSubstr("secret")));
+    expect_sound_metrics(gateway);
+}
 
-    const std::string file = gateway.folder().write("metrics.txt", metrics);
-    const Finished check = run_program({"sh", "-c", R"(promtool check metrics < "$0")", file});
-    EXPECT_EQ(check.status, 0) << check.output << check.errors;
+TEST(AdminListener, SaysSoWhileRedisIsAway) {
+    const Origin origin;
+    RedisProcess redis;
+    const GatewayProcess gateway{"admin: 127.0.0.1:0\nupstream: " + origin.url() + "\nstore: {redis: " + redis.url() +
+                                 "}\nlimits: [{name: calls, per: ip, rate: 3/hour}]"};
+    const std::string key = "/v1/limits/calls/key?ip=192.0.2.1";
+    EXPECT_TRUE(eventually([&] { return occurrences(gateway.admin("PUT", key + "&ban=1h").body, "banned_for") == 1; }));
+    redis.kill();
+    for (const char* method : {"GET", "DELETE"}) EXPECT_EQ(gateway.admin(method, key).status, 503U);
+    EXPECT_EQ(gateway.admin("GET", "/v1/bans").status, 503U);
+    EXPECT_EQ(gateway.admin("GET", "/v1/limits").status, 200U);
+    expect_sound_metrics(gateway);
 }
 
 TEST(AdminListener, AnUpstreamThatIsDownShowsInTheMetrics) {

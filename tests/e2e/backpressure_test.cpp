@@ -5,6 +5,7 @@
 
 #include "support/gateway_process.hpp"
 #include "support/origin.hpp"
+#include "support/redis_process.hpp"
 
 namespace headgate::test {
 namespace {
@@ -111,6 +112,21 @@ TEST_F(Backpressure, WaitersKeepTheirPlacesThroughAReload) {
     ASSERT_TRUE(gateway.reload(rules("concurrent: 1, queue: 9, wait: 50s")));
     enqueue(gateway, "c");
     EXPECT_EQ(serve(3), "abc");
+}
+
+TEST_F(Backpressure, WithRedisNodesShareTheSlotsAndQueueApart) {
+    const RedisProcess redis;
+    const std::string shared =
+        rules("concurrent: 1, queue: 2, wait: 60s") + "store: {redis: {url: " + redis.url() + ", timeout: 10s}}\n";
+    const GatewayProcess east{shared};
+    const GatewayProcess west{shared};
+    hold_slot(east);
+    enqueue(west, "ab");
+    EXPECT_EQ(send(west, 'x').read_message().field("Retry-After"), "1");
+    EXPECT_EQ(serve(2), "ab");
+    enqueue(east, "cd");
+    EXPECT_FALSE(upstream.has_caller());
+    EXPECT_EQ(serve(2), "cd");
 }
 
 TEST(AutoConcurrencyLive, FallsToItsMinimumWhileTheUpstreamFailsAndClimbsBack) {

@@ -196,6 +196,20 @@ TEST(CapacityFinder, GoesToTheMinimumInAnOutageAndComesBack) {
     EXPECT_TRUE(is_well_used(service.run(10s), 8, 20));
 }
 
+TEST(CapacityFinder, ComesBackFromAnOutageQuicklyThoughLatencyIsTooNoisyToMeasureQuickly) {
+    Simulation service;
+    service.capacity = 100;
+    service.demand = 10;
+    service.work_ms = [](Random& random) { return std::bernoulli_distribution{0.05}(random) ? 300.0 : 5.0; };
+    service.run(30s);
+    service.failure_chance = 1;
+    service.run(20s);
+    EXPECT_EQ(service.finder.limit(), 1);
+    service.failure_chance = 0;
+    service.run(3s);
+    EXPECT_GE(service.finder.limit(), 10);
+}
+
 TEST(CapacityFinder, StaysWithinItsBounds) {
     Simulation service{{4, 30}};
     service.capacity = 500;
