@@ -8,7 +8,8 @@
 
 #include "config/config.hpp"
 
-// Each command returns the exit status. A failure at run time is thrown as std::runtime_error.
+// Each command returns the exit status. A bad argument is thrown as BadInput, and a failure at run time as any other
+// std::runtime_error.
 namespace headgate {
 
 inline constexpr int exit_done = 0;
@@ -23,10 +24,31 @@ struct QuickRules {
     std::vector<std::string> trusted_proxies;
 };
 
+// What `explain` is asked about.
+struct ExampleRequest {
+    std::string url;
+    std::optional<std::string> method;
+    // Each `Name: value`.
+    std::vector<std::string> headers;
+    std::string address = "127.0.0.1";
+    std::optional<std::string> body;
+};
+
+struct ReplayArguments {
+    std::string rules;
+    std::vector<std::string> logs;
+    bool json = false;
+    bool decisions = false;
+    std::optional<std::string> page;
+};
+
 int run_command(const std::filesystem::path& file);
 int run_command(const QuickRules& rules);
 int demo_command(const std::optional<std::string>& listen);
 int check_command(const std::filesystem::path& file);
+int explain_command(const std::filesystem::path& file, const ExampleRequest& request);
+int replay_command(const ReplayArguments& arguments);
+int suggest_command(const std::vector<std::string>& logs, const std::string& share);
 
 class Gateway;
 

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "app/commands.hpp"
+#include "base/bad_input.hpp"
 
 namespace headgate {
 namespace {
@@ -44,6 +45,45 @@ void add_check(CLI::App& app, int& status) {
     command->callback([=, &status] { status = check_command(*file); });
 }
 
+void add_explain(CLI::App& app, int& status) {
+    CLI::App* command = app.add_subcommand("explain", "Say who a request is from and which limits apply to it");
+    const auto file = std::make_shared<std::string>();
+    const auto request = std::make_shared<ExampleRequest>();
+    command->add_option("FILE", *file, "The rules")->required();
+    command->add_option("URL", request->url, "A whole URL, or just a path")->required();
+    command->add_option("-X,--request", request->method, "The method [GET, or POST with a body]")->type_name("METHOD");
+    command->add_option("-H,--header", request->headers, "A header; may be repeated")
+        ->type_name("'NAME: VALUE'")
+        ->allow_extra_args(false);
+    command->add_option("-d,--data", request->body, "The body")->type_name("TEXT");
+    command->add_option("--ip", request->address, "Where it comes from")->type_name("IP")->capture_default_str();
+    command->callback([=, &status] { status = explain_command(*file, *request); });
+}
+
+constexpr const char* logs_help = "Access logs: JSON lines, common or combined; plain or gzip; - for standard input";
+
+void add_replay(CLI::App& app, int& status) {
+    CLI::App* command = app.add_subcommand("replay", "Show what rules would have done to past traffic");
+    const auto arguments = std::make_shared<ReplayArguments>();
+    command->add_option("FILE", arguments->rules, "The rules")->required();
+    command->add_option("LOG", arguments->logs, logs_help)->required();
+    command->add_flag("--json", arguments->json, "Print the totals as JSON");
+    command->add_flag("--decisions", arguments->decisions, "Print a line of JSON for each request");
+    command->add_option("--html", arguments->page, "Also write a page with charts")->type_name("OUT");
+    command->callback([=, &status] { status = replay_command(*arguments); });
+}
+
+void add_suggest(CLI::App& app, int& status) {
+    CLI::App* command = app.add_subcommand("suggest", "Print rules that fit past traffic");
+    const auto logs = std::make_shared<std::vector<std::string>>();
+    const auto share = std::make_shared<std::string>("1%");
+    command->add_option("LOG", *logs, logs_help)->required();
+    command->add_option("--affect", *share, "The largest share of clients that the rules may refuse")
+        ->type_name("PERCENT")
+        ->capture_default_str();
+    command->callback([=, &status] { status = suggest_command(*logs, *share); });
+}
+
 int run_command_line(int argc, char** argv) {
     CLI::App app{"A rate-limiting HTTP gateway", "headgate"};
     app.set_version_flag("--version", "headgate " HEADGATE_VERSION);
@@ -52,11 +92,15 @@ int run_command_line(int argc, char** argv) {
     add_run(app, status);
     add_demo(app, status);
     add_check(app, status);
+    add_explain(app, status);
+    add_replay(app, status);
+    add_suggest(app, status);
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& outcome) {
         return app.exit(outcome) == 0 ? exit_done : exit_bad_input;
     }
+    if (std::fflush(stdout) != 0) throw std::system_error{errno, std::generic_category(), "cannot write the output"};
     if (!app.get_subcommands().empty()) return status;
     std::cerr << app.help();
     return exit_bad_input;
@@ -68,6 +112,9 @@ int run_command_line(int argc, char** argv) {
 int main(int argc, char** argv) {
     try {
         return headgate::run_command_line(argc, argv);
+    } catch (const headgate::BadInput& mistake) {
+        std::cerr << "headgate: " << mistake.what() << '\n';
+        return headgate::exit_bad_input;
     } catch (const std::exception& failure) {
         std::cerr << "headgate: " << failure.what() << '\n';
         return headgate::exit_failed;

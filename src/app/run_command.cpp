@@ -56,7 +56,15 @@ int serve_rules(const std::function<LoadResult(const LoadOptions&)>& load,
     hold_signals();
     const SystemClock clock;
     Console console{clock, STDERR_FILENO};
-    const RulesSource source = [&load, &console] { return load({.background_log = &console}); };
+    std::vector<std::weak_ptr<const Config>> loaded;
+    const RulesSource source = [&] {
+        // Rules that were loaded but could not be put in force are gone by now.
+        std::erase_if(loaded, [](const std::weak_ptr<const Config>& config) { return config.expired(); });
+        const auto in_force = loaded.empty() ? nullptr : loaded.back().lock();
+        LoadResult result = load({.background_log = &console, .previous = in_force.get()});
+        loaded.push_back(result.config);
+        return result;
+    };
     LoadResult first = source();
     if (!report_errors(first)) return exit_bad_input;
 

@@ -118,6 +118,16 @@ std::optional<Account> KeyDirectory::find(const Fingerprint& key) const {
     return found == entries_.end() ? std::nullopt : std::optional{account_of(found->second)};
 }
 
+KeyDirectory::PlansByUser KeyDirectory::plans_by_user() const {
+    PlansByUser plans;
+    for (const auto& [key, entry] : entries_) {
+        const Account account = account_of(entry);
+        std::string_view& plan = plans.try_emplace(account.user, account.plan).first->second;
+        if (account.plan.data() < plan.data()) plan = account.plan;
+    }
+    return plans;
+}
+
 std::optional<Account> KeyDirectory::find_user(std::string_view user) const {
     const Entry* first = nullptr;
     for (const auto& [key, entry] : entries_) {

@@ -32,6 +32,9 @@ public:
     [[nodiscard]] std::optional<Account> find(const Fingerprint& key) const;
     // By the user's first row. It reads every entry, so it is not for the request path.
     [[nodiscard]] std::optional<Account> find_user(std::string_view user) const;
+    // Views of this directory, each user with the plan of its first row.
+    using PlansByUser = absl::flat_hash_map<std::string_view, std::string_view>;
+    [[nodiscard]] PlansByUser plans_by_user() const;
 
 private:
     // The user and then the plan, in `names_`.

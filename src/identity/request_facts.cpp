@@ -16,7 +16,7 @@ RequestFacts::RequestFacts(const Clients& clients) : clients_{clients}, slots_(c
 void RequestFacts::begin(const Request& request) {
     ++request_number_;
     request_ = request;
-    address_ = is_recorded() ? request.peer : clients_.addresses.client_of(head().fields, request.peer);
+    address_ = clients_.addresses.client_of(head().fields, request.peer);
     wants_body_ = false;
     token_.reset();
 }
@@ -51,6 +51,8 @@ void RequestFacts::resolve(const Attribute& attribute, Fact& fact) {
         case AttributeKind::json:
         case AttributeKind::form: resolve_body(attribute, fact); break;
         case AttributeKind::ip:
+            if (is_recorded()) fact.add(request_.recorded->client);
+            if (!fact.absent()) break;
             clients_.addresses.append_client(fact.draft(), address_);
             fact.commit();
             break;
@@ -71,7 +73,7 @@ void RequestFacts::resolve(const Attribute& attribute, Fact& fact) {
 void RequestFacts::resolve_user(Fact& user) {
     account_plan_ = {};
     if (is_recorded() && !request_.recorded->user.empty()) {
-        user.add(request_.recorded->user);
+        take_recorded_user(user);
         return;
     }
     for (const Attribute& source : clients_.user_sources) {
@@ -84,6 +86,19 @@ void RequestFacts::resolve_user(Fact& user) {
         }
         if (identify_by_credential(sent.first(), user)) return;
     }
+}
+
+void RequestFacts::take_recorded_user(Fact& user) {
+    user.add(request_.recorded->user);
+    if (!clients_.keys || !request_.recorded->plan.empty()) return;
+    // The log may be older than the keys file, and name a user by its key's fingerprint.
+    if (const auto fingerprint = Fingerprint::parse(user.first())) {
+        if (const auto account = clients_.keys->find(*fingerprint)) account_plan_ = account->plan;
+        return;
+    }
+    if (!plans_by_user_) plans_by_user_ = clients_.keys->plans_by_user();
+    if (const auto found = plans_by_user_->find(user.first()); found != plans_by_user_->end())
+        account_plan_ = found->second;
 }
 
 bool RequestFacts::identify_by_credential(const std::string& credential, Fact& user) {

@@ -16,6 +16,8 @@ struct RecordedIdentity {
     std::string_view user;
     std::string_view location;
     std::string_view plan;
+    // A name in place of an address.
+    std::string_view client;
 };
 
 // Works out the attributes of one request after another, each at most once and only when asked. One for each thread.
@@ -26,7 +28,7 @@ public:
         IpAddress peer;
         WallTime time;
         std::optional<std::string_view> body;
-        // Set for a request from a log, whose peer is the client and whose credentials may be fingerprints already.
+        // Set for a request from a log, whose credentials may be fingerprints already.
         const RecordedIdentity* recorded = nullptr;
     };
 
@@ -66,6 +68,7 @@ private:
     }
     void resolve(const Attribute& attribute, Fact& fact);
     void resolve_user(Fact& user);
+    void take_recorded_user(Fact& user);
     bool identify_by_credential(const std::string& credential, Fact& user);
     void resolve_plan(Fact& plan);
     void resolve_location(Fact& location);
@@ -81,6 +84,8 @@ private:
     std::vector<const Place*> places_;
     std::optional<TokenReader> token_reader_;
     JsonScanner json_;
+    // Built when a log first names a user.
+    std::optional<KeyDirectory::PlansByUser> plans_by_user_;
 
     std::uint64_t request_number_ = 0;
     Request request_;

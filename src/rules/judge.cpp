@@ -11,7 +11,7 @@ struct Judge::State {
     explicit State(std::shared_ptr<const Rules> compiled) : rules{std::move(compiled)}, assessor{*rules} {}
 
     // Returns the first finding that rejects the request, if any does.
-    std::optional<Finding> charge(Judgement& judgement);
+    std::optional<Finding> charge(Judgement& judgement, const std::vector<bool>* left_out);
     std::uint64_t affinity(const Attribute& sticky);
     void describe(Sender& sender);
 
@@ -20,8 +20,9 @@ struct Judge::State {
     std::string sticky_key;
 };
 
-std::optional<Finding> Judge::State::charge(Judgement& judgement) {
+std::optional<Finding> Judge::State::charge(Judgement& judgement, const std::vector<bool>* left_out) {
     for (const LimitIndex limit : assessor.candidates()) {
+        if (left_out != nullptr && (*left_out)[limit]) continue;
         const Finding finding = assessor.assess(limit, judgement.charges);
         const LimitSpec& spec = (*rules->specs)[limit];
         if (finding.kind == Finding::Kind::charged && (spec.counts_by_status || spec.settles)) {
@@ -77,8 +78,8 @@ void Judge::judge(const JudgeInput& input, Judgement& judgement) {
     if (input.describe_sender) state_->describe(sender);
 
     const Attribute* unroutable = assessor.subject().take_ambiguous();
-    const std::optional<Finding> rejection =
-        unroutable != nullptr ? Finding{Finding::Kind::ambiguous, unroutable} : state_->charge(judgement);
+    const std::optional<Finding> rejection = unroutable != nullptr ? Finding{Finding::Kind::ambiguous, unroutable}
+                                                                   : state_->charge(judgement, input.left_out);
     const bool wants_body = assessor.subject().facts().wants_body();
     if (!rejection && !wants_body) return;
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "message/head.hpp"
 #include "rules/judgement.hpp"
@@ -25,6 +26,8 @@ struct JudgeInput {
     bool describe_sender = false;
     // For a request from a log: who the log says sent it.
     const RecordedIdentity* recorded = nullptr;
+    // By LimitIndex: those to leave out, since the log cannot tell what they need.
+    const std::vector<bool>* left_out = nullptr;
 };
 
 // Turns requests into charges. One for each thread: it keeps scratch space and caches.

@@ -64,6 +64,8 @@ void ReplyMeter::on_head(const ReplyHead& reply, Instant now) {
         const LimitSpec& spec = (*state_->rules.specs)[limit];
         const LimitRule& rule = state_->rules.limits[limit];
         if (!spec.counts_by_status && !spec.settles) continue;
+        // A line of a log may lack its status, and then the charge stands.
+        if (spec.counts_by_status && reply.status == 0) continue;
         if (spec.counts_by_status && (reply.status >= rule.counted.size() || !rule.counted[reply.status])) {
             state_->ticket.settle(position, 0, now);
             continue;
@@ -78,10 +80,14 @@ void ReplyMeter::on_head(const ReplyHead& reply, Instant now) {
 }
 
 void ReplyMeter::on_body(std::string_view bytes) {
-    state_->body_bytes += static_cast<Units>(bytes.size());
+    on_body_size(bytes.size());
     for (OpenCharge& charge : state_->open) {
         for (JsonTally& tally : charge.tallies) tally.feed(bytes);
     }
+}
+
+void ReplyMeter::on_body_size(std::uint64_t bytes) {
+    state_->body_bytes += static_cast<Units>(std::min<std::uint64_t>(bytes, max_amount));
 }
 
 void ReplyMeter::on_end(Instant now) {

@@ -22,6 +22,8 @@ public:
     void on_head(const ReplyHead& reply, Instant now);
     // The next piece of the body, without its framing.
     void on_body(std::string_view bytes);
+    // In place of `on_body`, where only the size is known.
+    void on_body_size(std::uint64_t bytes);
     // The body has ended, or was cut. Settles the rest by what was seen.
     void on_end(Instant now);
 

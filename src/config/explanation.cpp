@@ -1,0 +1,144 @@
+#include "config/explanation.hpp"
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include "config/sentences.hpp"
+#include "rules/assessor.hpp"
+
+namespace headgate {
+namespace {
+
+std::string explained_line(std::string_view label, std::string_view text) {
+    return fmt::format("{:<9} {}\n", label, text);
+}
+
+std::string user_in_words(RequestFacts& facts) {
+    const Clients& clients = facts.clients();
+    const std::string user{facts.shown(clients.attributes[AttributeKind::user])};
+    std::vector<std::string> notes;
+    for (const Attribute& source : clients.user_sources) {
+        const Fact& sent = facts.get(source);
+        if (sent.absent()) {
+            notes.push_back("no " + source.spelling);
+            continue;
+        }
+        const bool is_credential = source.kind != AttributeKind::claim;
+        const Fingerprint fingerprint = Fingerprint::of(sent.first());
+        if (is_credential && clients.keys && !clients.keys->find(fingerprint)) {
+            notes.push_back(
+                fmt::format("{} has {}, which the keys file does not list", source.spelling, fingerprint.to_string()));
+            continue;
+        }
+        const bool is_account = is_credential && user != fingerprint.to_string();
+        return fmt::format("{} (from {}{})", user, source.spelling,
+                           is_account ? ", key " + fingerprint.to_string() : "");
+    }
+    return "none (" + absl::StrJoin(notes, "; ") + ')';
+}
+
+std::string sender_in_words(RequestFacts& facts, const IpAddress& peer) {
+    const Clients& clients = facts.clients();
+    const auto shown = [&](AttributeKind kind) { return std::string{facts.shown(clients.attributes[kind])}; };
+    std::string address = facts.address().to_string();
+    if (shown(AttributeKind::ip) != address) address += ", which counts as " + shown(AttributeKind::ip);
+    if (facts.address() != peer) {
+        address += fmt::format(" (from {}, sent by the trusted proxy {})", clients.addresses.header, peer.to_string());
+    } else if (facts.head().fields.find(clients.addresses.header) &&
+               !clients.addresses.trusted_proxies.contains(peer)) {
+        address += fmt::format(" (not a trusted proxy, so its {} is ignored)", clients.addresses.header);
+    }
+    std::string text = explained_line("address", address);
+    if (!clients.user_sources.empty()) text += explained_line("user", user_in_words(facts));
+    if (const std::string_view problem = facts.token_problem(); !problem.empty()) {
+        text += explained_line("token", fmt::format("{}, so it has no claims", problem));
+    }
+    if (clients.knows_plans()) text += explained_line("plan", shown(AttributeKind::plan));
+    if (clients.knows_locations()) {
+        const auto others = facts.get(clients.attributes[AttributeKind::location]).values().subspan(1);
+        text += explained_line("location", std::string{facts.location_name()} +
+                                               (others.empty() ? "" : " (also " + absl::StrJoin(others, ", ") + ')'));
+    }
+    return text;
+}
+
+std::string server_in_words(const Settings& settings, std::optional<std::size_t> server) {
+    if (!server)
+        return settings.servers.empty() ? "none is configured"
+                                        : "none matches, so the answer is 404 and nothing is charged";
+    std::vector<std::string> urls;
+    for (const UpstreamUrl& url : settings.servers[*server].upstreams)
+        urls.push_back((url.tls ? "https://" : "http://") + url.address.to_string());
+    return fmt::format("{} ({})", settings.servers[*server].name, absl::StrJoin(urls, ", "));
+}
+
+std::string charge_in_words(const Charge& charge, const LimitSpec& spec) {
+    std::string text = fmt::format("applies{} with the key {}: {}", spec.dry_run ? " as a dry run" : "", charge.key,
+                                   describe_quota(spec, *charge.quota));
+    if (!charge.member.empty()) text += ", for " + charge.member;
+    if (spec.settles || charge.cost != 1)
+        text += fmt::format(", {} {}", spec.settles ? "reserving" : "at a cost of", charge.cost);
+    return text;
+}
+
+std::string mismatch_in_words(Subject& subject, const Selector& match) {
+    std::vector<std::string> reasons;
+    for (const Clause& clause : match) {
+        const Condition* unmet = subject.first_unmet(clause, Spellings::any);
+        reasons.push_back(unmet->attribute.spelling + " is not " + unmet->wording);
+    }
+    return absl::StrJoin(reasons, ", and ");
+}
+
+std::string finding_in_words(const Finding& finding, const LimitRule& rule, const LimitSpec& spec, Subject& subject) {
+    using Kind = Finding::Kind;
+    const std::string rejects = spec.dry_run ? "would reject it" : "rejects it";
+    switch (finding.kind) {
+        case Kind::inactive: return "does not apply: it is active only " + describe_activity(rule);
+        case Kind::preflight: return "does not apply: this is a CORS preflight, and its `match` does not name OPTIONS";
+        case Kind::unmatched: return "does not apply: " + mismatch_in_words(subject, rule.match);
+        case Kind::excepted: return "does not apply: it makes an exception when " + describe_selector(rule.except);
+        case Kind::unlimited: return "does not apply: it is unlimited for this plan or key";
+        case Kind::skipped:
+            return fmt::format("does not apply: the request has no {}, and `missing` is skip",
+                               finding.attribute->spelling);
+        case Kind::lacking:
+            return fmt::format("{} with {}: the request has no {}", rejects,
+                               finding.attribute->kind == AttributeKind::user ? 401 : 400, finding.attribute->spelling);
+        case Kind::ambiguous:
+            return fmt::format("{} with 400: the request has two values for {}", rejects, finding.attribute->spelling);
+        case Kind::charged: break;
+    }
+    return {};
+}
+
+}  // namespace
+
+std::string explain_request(const Config& config, const JudgeInput& input) {
+    const Rules& rules = *config.rules;
+    Assessor assessor{rules};
+    Subject& subject = assessor.subject();
+    const std::optional<std::size_t> server = assessor.begin(input);
+
+    std::string request = fmt::format("{} {}", input.head.method, input.head.host);
+    rules.append_safe_target(request, input.head.target);
+    std::string text = explained_line("request", request) + sender_in_words(subject.facts(), input.peer);
+    text += explained_line("server", subject.take_ambiguous() != nullptr
+                                         ? "none: the request has two values for user, and gets 400"
+                                         : server_in_words(config.settings, server));
+    text += rules.limits.empty() ? "\nThere are no limits.\n" : "\n";
+    Charges charges;
+    for (LimitIndex limit = 0; limit < rules.limits.size(); ++limit) {
+        const LimitSpec& spec = (*rules.specs)[limit];
+        charges.clear();
+        Finding finding = assessor.assess(limit, charges);
+        if (const Attribute* ambiguous = subject.take_ambiguous()) finding = {Finding::Kind::ambiguous, ambiguous};
+        text += fmt::format("{} {}\n", spec.name,
+                            finding.kind == Finding::Kind::charged
+                                ? charge_in_words(charges[0], spec)
+                                : finding_in_words(finding, rules.limits[limit], spec, subject));
+    }
+    return text;
+}
+
+}  // namespace headgate

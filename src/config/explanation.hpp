@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "config/config.hpp"
+#include "rules/judge.hpp"
+
+namespace headgate {
+
+// Who a request is from, where it goes, and how each limit stands to it, as lines of text. It shows no credential.
+[[nodiscard]] std::string explain_request(const Config& config, const JudgeInput& input);
+
+}  // namespace headgate

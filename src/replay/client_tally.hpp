@@ -1,0 +1,74 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <map>
+#include <queue>
+#include <string>
+#include <vector>
+
+#include "limit/charges.hpp"
+
+namespace headgate {
+
+struct RefusedClient {
+    std::string key;
+    std::uint64_t refused = 0;
+    // Unset where the client fell outside the sample.
+    std::optional<std::uint64_t> requests;
+};
+
+// What one limit's clients did, in bounded memory. Past `max_clients` it keeps an even sample of them, chosen by hash,
+// and its counts are estimates.
+class ClientTally {
+public:
+    static constexpr std::size_t default_max_clients = 200'000;
+
+    explicit ClientTally(std::size_t max_clients = default_max_clients) : max_clients_{max_clients} {}
+
+    void count(const Charge& charge, bool refused);
+    // Follows the client's peak: `units` weigh on it from `time` for `length`. Comes right after `count`.
+    void weigh(const Charge& charge, Units units, WallTime time, Duration length, Duration precision);
+
+    [[nodiscard]] bool is_estimate() const { return sample_bits_ > 0; }
+    [[nodiscard]] std::uint64_t clients() const { return std::uint64_t{clients_.size()} << sample_bits_; }
+    [[nodiscard]] std::uint64_t clients_refused() const;
+    [[nodiscard]] std::vector<RefusedClient> worst_hit(std::size_t most) const;
+    // How many clients peaked at over half of 2^n times their quota, and at most at that, by n.
+    [[nodiscard]] std::map<int, std::uint64_t> peaks() const;
+
+private:
+    struct Client {
+        std::uint64_t requests = 0;
+        bool was_refused = false;
+    };
+    struct Load {
+        std::uint64_t client = 0;
+        Units units = 0;
+        WallTime until;
+
+        friend bool operator>(const Load& a, const Load& b) { return a.until > b.until; }
+    };
+    struct Peak {
+        Units current = 0;
+        // Requests that end at nearly one time are one Load, which is held here while more may join.
+        Load newest;
+        double largest_share = 0;
+    };
+
+    [[nodiscard]] bool is_sampled(std::uint64_t hash) const {
+        return (hash & ((std::uint64_t{1} << sample_bits_) - 1)) == 0;
+    }
+    void count_refusal(const std::string& key);
+
+    std::size_t max_clients_;
+    unsigned sample_bits_ = 0;
+    absl::flat_hash_map<std::uint64_t, Client> clients_;
+    absl::flat_hash_map<std::uint64_t, Peak> peaks_;
+    std::priority_queue<Load, std::vector<Load>, std::greater<>> loads_;
+    absl::flat_hash_map<std::string, std::uint64_t> refusals_;
+    bool has_every_refusal_ = true;
+};
+
+}  // namespace headgate

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/address.hpp"
+#include "base/time.hpp"
+#include "identity/request_facts.hpp"
+
+namespace headgate {
+
+// One request as a log has it. Its texts share one allocation, which is kept when the record is reused.
+class LogRecord {
+public:
+    // `client` is a name in place of an address.
+    enum class Part : std::uint8_t { method, host, target, user, location, plan, client };
+
+    void clear();
+    void set(Part part, std::string_view text);
+    // All after the parts.
+    void add_header(std::string_view name, std::string_view value);
+
+    [[nodiscard]] std::string_view get(Part part) const {
+        const Extent extent = parts_[static_cast<std::size_t>(part)];
+        return {text_.data() + extent.offset, extent.size};
+    }
+    [[nodiscard]] bool has_client() const { return address || !get(Part::client).empty(); }
+    [[nodiscard]] std::size_t footprint() const { return sizeof *this + text_.capacity(); }
+    // Both are views of this record.
+    void describe(RequestHead& head, RecordedIdentity& identity) const;
+
+    WallTime time;
+    // Which of the logs, and where in it.
+    std::uint32_t file = 0;
+    std::uint64_t line = 0;
+    std::optional<IpAddress> address;
+    // 0 where the log has none.
+    std::uint16_t status = 0;
+    // The gateway refused it then, so its status and size are not the upstream's.
+    bool was_refused = false;
+    std::optional<std::uint64_t> bytes;
+    std::optional<Duration> duration;
+
+private:
+    struct Extent {
+        std::uint32_t offset = 0;
+        std::uint32_t size = 0;
+    };
+
+    std::array<Extent, 7> parts_{};
+    // From here on each header is its two lengths, its name and its value.
+    std::uint32_t headers_offset_ = 0;
+    std::string text_;
+};
+
+}  // namespace headgate

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "replay/line_reader.hpp"
+#include "replay/log_parser.hpp"
+
+namespace headgate {
+
+// Lines that were left out.
+struct SkippedLines {
+    static constexpr std::size_t max_examples = 5;
+
+    std::uint64_t count = 0;
+    // The first few, each `FILE:LINE: why`.
+    std::vector<std::string> examples;
+};
+
+struct LogFlaws {
+    SkippedLines unreadable;
+    SkippedLines late;
+    // Names of compressed files that end in the middle.
+    std::vector<std::string> cut_short;
+};
+
+// The requests of several logs, in the order of their times.
+class OrderedLog {
+public:
+    static constexpr Duration max_disorder = std::chrono::minutes{5};
+    // A log too dense for this is put in order over less than `max_disorder`.
+    static constexpr std::size_t default_max_held_bytes = 128 << 20;
+
+    // Throws BadInput, as `next` and `look_ahead` do for a file that cannot be read or has no readable line.
+    OrderedLog(const std::vector<std::string>& paths, bool keeps_combined_fields,
+               std::size_t max_held_bytes = default_max_held_bytes);
+
+    // Before the first `next`: shows `inspect` the coming records, until it returns false or `most` have been shown.
+    void look_ahead(std::size_t most, const std::function<bool(const LogRecord&)>& inspect);
+    // Exchanges `record` for the next one. False at the end.
+    bool next(LogRecord& record);
+
+    [[nodiscard]] const LogFlaws& flaws() const { return flaws_; }
+    [[nodiscard]] std::size_t file_count() const { return sources_.size(); }
+    [[nodiscard]] const std::string& file_name(std::size_t file) const { return sources_[file].lines.name(); }
+    // From 0 to 1; unset where a size is not known.
+    [[nodiscard]] std::optional<double> share_read() const;
+
+private:
+    struct Source {
+        LineReader lines;
+        std::uint32_t number = 0;
+        std::uint64_t line = 0;
+        bool has_readable_line = false;
+        std::string first_problem;
+        // The latest time that is believed, and a leap beyond it that the next line has yet to confirm.
+        WallTime newest = WallTime::min();
+        std::optional<WallTime> leap;
+
+        // Nothing older is taken from it any more.
+        [[nodiscard]] WallTime horizon() const { return newest == WallTime::min() ? newest : newest - max_disorder; }
+        void note_time(WallTime time);
+    };
+    struct Held {
+        WallTime time;
+        std::unique_ptr<LogRecord> record;
+    };
+
+    static bool comes_after(const Held& a, const Held& b);
+    // From the source that is furthest behind. Null when that gave none.
+    const LogRecord* read_one();
+    bool read_record(Source& source, LogRecord& record);
+    void skip(SkippedLines& kind, const Source& source, std::string_view why);
+    void hold(std::unique_ptr<LogRecord> record);
+    [[nodiscard]] bool straggler_is_first() const;
+    [[nodiscard]] bool can_release() const;
+
+    LogParser parser_;
+    std::vector<Source> sources_;
+    // Those with lines left, as a heap with the one furthest behind on top.
+    std::vector<Source*> open_;
+    // Most records come in order and only queue; the others go through a heap.
+    std::deque<Held> in_order_;
+    std::vector<Held> stragglers_;
+    std::size_t held_bytes_ = 0;
+    std::size_t max_held_bytes_;
+    std::unique_ptr<LogRecord> spare_;
+    WallTime released_until_ = WallTime::min();
+    LogFlaws flaws_;
+};
+
+}  // namespace headgate

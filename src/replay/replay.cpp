@@ -1,0 +1,42 @@
+#include "replay/replay.hpp"
+
+#include "replay/json_report.hpp"
+
+namespace headgate {
+
+Summary replay_logs(const Config& config, const std::vector<std::string>& logs, const ReplayOptions& options) {
+    const Rules& rules = *config.rules;
+    OrderedLog log{logs, looks_at_combined_fields(rules)};
+    Coverage coverage{rules};
+    log.look_ahead(lines_looked_ahead, [&coverage](const LogRecord& record) { return coverage.observe(record); });
+
+    Summary summary;
+    summary.limits.resize(rules.limits.size());
+    std::string line;
+    Simulation simulation{config, coverage, [&](const Replayed& request) {
+                              summary.add(request);
+                              if (options.follows_peaks) summary.weigh(request, rules);
+                              if (!options.on_decision) return;
+                              line.clear();
+                              append_decision_line(
+                                  line, request,
+                                  log.file_count() > 1 ? log.file_name(request.record.file) : std::string_view{});
+                              options.on_decision(line);
+                          }};
+    std::uint64_t played = 0;
+    for (LogRecord record; log.next(record);) {
+        simulation.play(record);
+        if (++played % requests_between_progress == 0 && options.on_progress)
+            options.on_progress(played, log.share_read());
+    }
+    simulation.finish();
+
+    summary.flaws = log.flaws();
+    for (LimitIndex limit = 0; limit < summary.limits.size(); ++limit) {
+        summary.limits[limit].not_judged = coverage.reason(limit);
+        summary.limits[limit].missed = coverage.missed(limit);
+    }
+    return summary;
+}
+
+}  // namespace headgate

@@ -1,0 +1,138 @@
+#include "replay/simulation.hpp"
+
+#include <algorithm>
+
+#include "queue/slot_queues.hpp"
+#include "rules/reply_meter.hpp"
+#include "store/memory_counters.hpp"
+
+namespace headgate {
+namespace {
+
+// Sweeping goes by requests, not by the log's time, which may pass by months.
+constexpr std::uint64_t requests_between_sweeps = 8192;
+
+bool is_keyed_by_address(const Charge& charge) {
+    return charge.key.starts_with("ip=") || charge.key.find(" ip=") != std::string::npos;
+}
+
+}  // namespace
+
+Simulation::Simulation(const Config& config, Coverage& coverage, Listener listener)
+    : config_{config},
+      coverage_{coverage},
+      listener_{std::move(listener)},
+      judge_{config.rules},
+      counters_{with_slot_queues(make_memory_counters())} {}
+
+Simulation::~Simulation() {
+    for (Flight* flight : unreported_) {
+        if (!flight->is_decided) store_->cancel(flight->admission);
+    }
+}
+
+void Simulation::play(LogRecord& record) {
+    clock_.advance_to(record.time);
+    if (!store_) {
+        counters_->configure(config_.limits, clock_.now());
+        store_ = counters_->open(clock_);
+    }
+    if (++played_ % requests_between_sweeps == 0) counters_->maintain(clock_.now());
+
+    Flight& flight = board();
+    std::swap(flight.record, record);
+    judge(flight);
+    if (flight.judgement.charges.empty()) {
+        flight.admission.verdict = {};
+        on_decided(flight);
+    } else if (store_->decide(flight.admission, clock_.now())) {
+        on_decided(flight);
+    }
+}
+
+void Simulation::finish() {
+    while (!unreported_.empty() && clock_.run_next()) {
+    }
+}
+
+Simulation::Flight& Simulation::board() {
+    if (idle_.empty()) {
+        Flight& fresh = flights_.emplace_back();
+        fresh.admission.charges = &fresh.judgement.charges;
+        fresh.admission.on_decided = [this, &fresh] { on_decided(fresh); };
+        idle_.push_back(&fresh);
+    }
+    Flight& flight = *idle_.back();
+    idle_.pop_back();
+    flight.is_decided = false;
+    flight.holds = 2;
+    unreported_.push_back(&flight);
+    return flight;
+}
+
+void Simulation::judge(Flight& flight) {
+    const LogRecord& record = flight.record;
+    coverage_.observe(record, played_ - 1);
+    record.describe(head_, identity_);
+    judge_.judge({.head = head_,
+                  .peer = record.address.value_or(IpAddress{}),
+                  .now = clock_.now(),
+                  .body = "",
+                  .recorded = &identity_,
+                  .left_out = &coverage_.not_judged()},
+                 flight.judgement);
+    Charges& charges = flight.judgement.charges;
+    // The gateway answers 404 before it asks the counters.
+    if (!flight.judgement.server && !config_.settings.servers.empty() && coverage_.can_route()) charges.clear();
+    // Lines that name no client are not all one client.
+    if (!record.has_client()) charges.erase_if(is_keyed_by_address);
+}
+
+void Simulation::on_decided(Flight& flight) {
+    flight.is_decided = true;
+    flight.decided_at = clock_.now();
+    const Charges& charges = flight.judgement.charges;
+    const auto holds_a_slot = [this](const Charge& charge) {
+        return (*config_.limits)[charge.limit].algorithm == Algorithm::concurrent;
+    };
+    const bool end_matters = flight.judgement.meters_reply || std::any_of(charges.begin(), charges.end(), holds_a_slot);
+    const Duration length = std::max(flight.record.duration.value_or(Duration{}), flight.admission.verdict.delay);
+    if (flight.admission.ticket && end_matters && length > Duration{}) {
+        clock_.post_after(length, [this, &flight] { end(flight); });
+    } else {
+        end(flight);
+    }
+    report_decided();
+}
+
+void Simulation::end(Flight& flight) {
+    const LogRecord& record = flight.record;
+    Ticket& ticket = flight.admission.ticket;
+    if (ticket && flight.judgement.meters_reply && !record.was_refused) {
+        ReplyMeter meter{*config_.rules, flight.judgement.charges, ticket};
+        if (record.status != 0 || record.bytes) meter.on_head({.status = record.status}, clock_.now());
+        meter.on_body_size(record.bytes.value_or(0));
+        if (record.bytes) meter.on_end(clock_.now());
+    }
+    ticket.release(clock_.now());
+    let_go(flight);
+}
+
+void Simulation::report_decided() {
+    while (!unreported_.empty() && unreported_.front()->is_decided) {
+        Flight& flight = *unreported_.front();
+        unreported_.pop_front();
+        const Verdict& verdict = flight.admission.verdict;
+        listener_({flight.record,
+                   {*config_.limits, flight.judgement.charges, verdict, flight.decided_at},
+                   flight.judgement.next == Judgement::Next::reject,
+                   flight.decided_at.wall - flight.record.time + verdict.delay});
+        let_go(flight);
+    }
+}
+
+void Simulation::let_go(Flight& flight) {
+    if (--flight.holds == 0) idle_.push_back(&flight);
+}
+
+}  // namespace headgate

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "config/config.hpp"
+#include "message/limit_headers.hpp"
+#include "replay/coverage.hpp"
+#include "replay/log_clock.hpp"
+#include "rules/judge.hpp"
+#include "store/store.hpp"
+
+namespace headgate {
+
+// What the rules would have done to one request.
+struct Replayed {
+    const LogRecord& record;
+    Decision decision;
+    // It would have got 400 or 401 before any counter was asked.
+    bool rejected = false;
+    // In a leaky bucket, or waiting for a slot.
+    Duration delay{};
+
+    [[nodiscard]] bool limited() const { return decision.verdict.result != Result::allowed; }
+};
+
+// Puts logged requests through the judge and the counters that a live gateway uses, on the log's clock.
+class Simulation {
+public:
+    using Listener = std::function<void(const Replayed&)>;
+
+    // `listener` hears of every request, in the order they were played.
+    Simulation(const Config& config, Coverage& coverage, Listener listener);
+    ~Simulation();
+
+    // No earlier than the one before. Takes the record, and leaves a used one in its place.
+    void play(LogRecord& record);
+    // Lets time run until nothing waits any more.
+    void finish();
+
+private:
+    struct Flight {
+        LogRecord record;
+        Judgement judgement;
+        Admission admission;
+        Instant decided_at;
+        bool is_decided = false;
+        // Until it has been reported, and until it has ended.
+        int holds = 0;
+    };
+
+    Flight& board();
+    void judge(Flight& flight);
+    void on_decided(Flight& flight);
+    void end(Flight& flight);
+    void report_decided();
+    void let_go(Flight& flight);
+
+    const Config& config_;
+    Coverage& coverage_;
+    Listener listener_;
+    Judge judge_;
+    RequestHead head_;
+    RecordedIdentity identity_;
+    LogClock clock_;
+    std::unique_ptr<Counters> counters_;
+    std::shared_ptr<Store> store_;
+    // After the store, which their tickets answer to.
+    std::deque<Flight> flights_;
+    std::vector<Flight*> idle_;
+    std::deque<Flight*> unreported_;
+    std::uint64_t played_ = 0;
+};
+
+}  // namespace headgate
