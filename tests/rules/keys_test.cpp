@@ -3,6 +3,7 @@
 #include "identity/issuer/token_signer.hpp"
 #include "rules/counter_lookup.hpp"
 #include "rules/gate.hpp"
+#include "support/geoip_file.hpp"
 
 namespace headgate::test {
 namespace {
@@ -127,6 +128,18 @@ TEST(Sender, GeoIpGivesTheCountryAndItsOtherNames) {
         EXPECT_EQ(key_for(per, from(peer), clients), "") << name;
         EXPECT_NE(key_for(per, from("2001:218::1"), clients), "") << name;
     }
+}
+
+TEST(Sender, GeoIpTakesItsTurnAmongTheSourcesAndOutlivesItsFile) {
+    const TempFolder folder;
+    const auto file = folder.write("geo.mmdb", geoip_file({{"192.0.2.0/24", "NO", "Oslo"}}));
+    Gate gate{"{name: r, per: location, rate: 1/s}, {name: oslo, per: global, rate: 1/s, match: {location: city:oslo}}",
+              "location: [query:first, 'geoip:" + file.string() + "', query:last]"};
+    folder.write("geo.mmdb", "");
+    EXPECT_EQ(gate.keys({.target = "/?last=b"}), "location=no | global");
+    EXPECT_EQ(gate.keys({.target = "/?first=a&last=b"}), "location=a");
+    EXPECT_EQ(gate.keys({.target = "/?last=b", .peer = "192.0.3.1"}), "location=b");
+    EXPECT_EQ(gate.keys(from("2001:db8::1")), "location=unknown");
 }
 
 TEST(Sender, ClaimsComeOnlyFromAValidToken) {

@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+headgate_test(replay headgate_replay ZLIB::ZLIB)
