@@ -33,7 +33,8 @@ std::unique_ptr<Counters> make_memory_counters() {
 
 LocalCounters::LocalCounters(Inheritance inheritance)
     : in_force_{std::make_shared<LocalLimits>(
-          LocalLimits{std::make_shared<LimitSpecs>(), {}, inheritance.hasher, inheritance.clock_shift})} {
+          LocalLimits{std::make_shared<LimitSpecs>(), {}, inheritance.hasher, inheritance.clock_shift.value_or(0)})},
+      clock_shift_{inheritance.clock_shift} {
     for (Holdings& holdings : inheritance.holdings) {
         const std::string name = holdings.name;
         removed_[name] = {std::move(holdings), std::nullopt};
@@ -49,7 +50,8 @@ std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpe
         earlier_specs[limit.spec().name] = &limit.spec();
     }
 
-    auto next = std::make_shared<LocalLimits>(LocalLimits{limits, {}, in_force_->hasher, in_force_->clock_shift});
+    if (!clock_shift_) clock_shift_ = shift_to_wall_clock(now);
+    auto next = std::make_shared<LocalLimits>(LocalLimits{limits, {}, in_force_->hasher, *clock_shift_});
     next->limits.reserve(limits->size());
     std::vector<std::string> warnings;
     for (const LimitSpec& spec : *limits) {

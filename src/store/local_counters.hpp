@@ -11,8 +11,8 @@ namespace headgate {
 // What counters start from.
 struct Inheritance {
     KeyHasher hasher;
-    // As in LocalLimits.
-    Micros clock_shift = 0;
+    // As in LocalLimits; unset where nothing was counted before.
+    std::optional<Micros> clock_shift;
     std::vector<Holdings> holdings;
 };
 
@@ -51,6 +51,7 @@ private:
     void drop_removed(Instant now);
 
     std::shared_ptr<const LocalLimits> in_force_;
+    std::optional<Micros> clock_shift_;
     // By name.
     std::map<std::string, Removed> removed_;
     // Held until no store uses them, so that no worker is left to free a large table.

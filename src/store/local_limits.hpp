@@ -5,6 +5,12 @@
 
 namespace headgate {
 
+// The shift for counters that start afresh. Sub-windows then have the edges that they get in a replay of the log.
+[[nodiscard]] inline Micros shift_to_wall_clock(Instant at) {
+    return std::chrono::round<std::chrono::microseconds>(at.wall.time_since_epoch() - at.steady.time_since_epoch())
+        .count();
+}
+
 [[nodiscard]] inline Moment moment_of(Instant at, Micros clock_shift) {
     return {to_micros(at.steady.time_since_epoch()) + clock_shift, to_micros(at.wall.time_since_epoch())};
 }

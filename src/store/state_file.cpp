@@ -49,7 +49,8 @@ StateFile::StateFile(const std::filesystem::path& path, const Clock& clock, Log&
     }
     load();
     hasher_ = inheritance_.hasher;
-    clock_shift_ = inheritance_.clock_shift;
+    if (!inheritance_.clock_shift) inheritance_.clock_shift = shift_to_wall_clock(clock_.now());
+    clock_shift_ = *inheritance_.clock_shift;
     roster_ = inheritance_.holdings;
     if (file_ == nullptr) save();
 }

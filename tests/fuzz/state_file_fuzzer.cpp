@@ -31,7 +31,7 @@ void load_and_use(std::string_view bytes) {
     } catch (const NewerStateFormat&) {
         return;
     }
-    const auto use = [now = moment_of(fuzzed_now, inheritance.clock_shift)](const KeyEntry& entry) {
+    const auto use = [now = moment_of(fuzzed_now, inheritance.clock_shift.value_or(0))](const KeyEntry& entry) {
         count_with(entry, now);
         return true;
     };

@@ -1,0 +1,16 @@
+#include "base/bad_input.hpp"
+#include "fuzzing.hpp"
+#include "identity/key_directory.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    using namespace headgate;
+    try {
+        const KeyDirectory keys{test::fuzzed_text(data, size), "keys.csv"};
+        for (const auto& [user, plan] : keys.plans_by_user()) {
+            test::insist(keys.find_user(user) == Account{user, plan}, "both ways find a user's first row");
+        }
+    } catch (const BadInput& problem) {
+        test::insist(std::string_view{problem.what()}.starts_with("keys.csv"), "an error names the file");
+    }
+    return 0;
+}
