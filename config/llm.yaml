@@ -34,3 +34,4 @@ limits:
   - name: streams
     per: user
     concurrent: {default: 2, pro: 20}
+    advertise: false

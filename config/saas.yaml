@@ -46,6 +46,7 @@ limits:
     per: user
     missing: skip
     concurrent: {default: 2, pro: 20, enterprise: 200}
+    advertise: false
 
   # The one page that needs no key.
   - name: status-page

@@ -79,7 +79,7 @@ TEST(Examples, SaasPlans) {
     EXPECT_EQ(second_key.field("X-RateLimit-Remaining"), "584");
     EXPECT_THAT(second_key.field("RateLimit-Policy"), testing::HasSubstr("\"monthly\";q=1000000"));
     EXPECT_EQ(gateway->get("/", {"X-API-Key: example-big-key"}).field("X-RateLimit-Limit"), "3000");
-    EXPECT_EQ(gateway->get("/", {"X-API-Key: example-enterprise-key"}).field("X-RateLimit-Limit"), "200");
+    EXPECT_FALSE(gateway->get("/", {"X-API-Key: example-enterprise-key"}).has("X-RateLimit-Limit"));
 }
 
 TEST(Examples, LoginProtection) {
