@@ -45,6 +45,12 @@ public:
     [[nodiscard]] Notch front() const { return (*this)[0]; }
     [[nodiscard]] Notch back() const { return spilled() ? (*this)[spill()->size - 1] : packed_.unpack(); }
 
+    void prefetch() const {
+        if (!spilled()) return;
+        __builtin_prefetch(spill());
+        __builtin_prefetch(reinterpret_cast<const char*>(spill()) + 64);
+    }
+
     // These three take only positive values.
     void assign(Notch only) {
         clear();

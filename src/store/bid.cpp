@@ -24,7 +24,7 @@ public:
     }
 
 private:
-    void wait_in_order(std::size_t taken) {
+    [[gnu::noinline]] void wait_in_order(std::size_t taken) {
         for (Bid& bid : bids_.first(taken)) bid.shard->lock.unlock();
         boost::container::small_vector<Shard*, 16> shards;
         for (Bid& bid : bids_) shards.push_back(bid.shard);
@@ -35,16 +35,17 @@ private:
     std::span<Bid> bids_;
 };
 
+const Tally no_tally;
+
 const Tally& tally_of(const KeyEntry* entry) {
-    static const Tally nothing;
-    return entry != nullptr ? entry->tally : nothing;
+    return entry != nullptr ? entry->tally : no_tally;
 }
 
 Units unsettled_of(const Shard& shard, const KeyHash& key) {
     return shard.unsettled != nullptr ? tally_of(shard.unsettled->find(key)).total() : 0;
 }
 
-void add_unsettled(Shard& shard, const KeyHash& key, Units change) {
+[[gnu::noinline]] void add_unsettled(Shard& shard, const KeyHash& key, Units change) {
     if (shard.unsettled == nullptr) shard.unsettled = std::make_unique<KeyMap>();
     KeyEntry* entry = shard.unsettled->find(key);
     const Units total = tally_of(entry).total() + change;
@@ -55,8 +56,16 @@ void add_unsettled(Shard& shard, const KeyHash& key, Units change) {
     }
 }
 
+// Each step asks for all its memory before the next waits for any, so that the cache misses overlap.
+void find_entries(std::span<Bid> bids) {
+    for (Bid& bid : bids) bid.shard->keys.prefetch(bid.key);
+    for (Bid& bid : bids) {
+        bid.entry = bid.shard->keys.find(bid.key);
+        if (bid.entry != nullptr) bid.entry->tally.prefetch();
+    }
+}
+
 void assess_bid(Bid& bid, Moment now) {
-    bid.entry = bid.shard->keys.find(bid.key);
     bid.charged = bid.newly_banned = false;
     bid.key_reserved = false;
     bid.assessment = std::visit([&](const auto& meter) { return assess(meter, tally_of(bid.entry), bid.demand, now); },
@@ -161,14 +170,14 @@ void give_back(const Bid& bid, Shard& shard, Units amount, Moment now) {
 
 }  // namespace
 
-Result decide_bids(std::span<Bid> bids, Intent intent, Moment now) {
+[[gnu::flatten]] Result decide_bids(std::span<Bid> bids, Intent intent, Moment now) {
     bool waive_dry_runs = false;
     for (Bid& bid : bids) bid.evictions = 0;
     for (;;) {
         Bid* homeless = nullptr;
         {
             const ShardLocks locks{bids};
-            for (Bid& bid : bids) bid.shard->keys.prefetch(bid.key);
+            find_entries(bids);
             bool allowed = true;
             for (Bid& bid : bids) {
                 assess_bid(bid, now);
@@ -237,6 +246,7 @@ Outcome read_bid(const Bid& bid, Moment now) {
     Bid reading = bid;
     reading.demand.cost = 0;
     const ShardLocks locks{{&reading, 1}};
+    find_entries({&reading, 1});
     assess_bid(reading, now);
     reading.outcome.retry_after = {};
     if (const Micros left = bid.limit->book().bans.time_left(bid.key, now.steady); left > 0) {

@@ -15,10 +15,9 @@ KeyHasher::KeyHasher() {
     }
 }
 
-KeyHash KeyHasher::key(std::string_view text) const {
+KeyHasher::Bits KeyHasher::bits(std::string_view text) const {
     const XXH128_hash_t hash = XXH3_128bits_withSecret(text.data(), text.size(), secret_.data(), secret_.size());
-    return {static_cast<std::uint32_t>(hash.low64), static_cast<std::uint32_t>(hash.low64 >> 32),
-            static_cast<std::uint32_t>(hash.high64) & ~3U};
+    return {hash.low64, hash.high64};
 }
 
 Units KeyHasher::member(std::string_view text) const {

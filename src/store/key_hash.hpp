@@ -28,11 +28,23 @@ public:
     explicit KeyHasher(const Secret& secret) : secret_{secret} {}
 
     [[nodiscard]] const Secret& secret() const { return secret_; }
-    [[nodiscard]] KeyHash key(std::string_view text) const;
+    [[nodiscard]] KeyHash key(std::string_view text) const {
+        const Bits hash = bits(text);
+        return {static_cast<std::uint32_t>(hash.low), static_cast<std::uint32_t>(hash.low >> 32),
+                static_cast<std::uint32_t>(hash.high) & ~3U};
+    }
     // As Demand::member.
     [[nodiscard]] Units member(std::string_view text) const;
 
 private:
+    // Unlike a KeyHash, it is returned in registers.
+    struct Bits {
+        std::uint64_t low;
+        std::uint64_t high;
+    };
+
+    [[nodiscard]] Bits bits(std::string_view text) const;
+
     Secret secret_{};
 };
 

@@ -44,9 +44,11 @@ public:
     void prefetch(const KeyHash& key) const {
         if (size_ == 0) return;
         const Segment& segment = segments_[segment_of(key)];
-        const KeyEntry* home = segment.entries.get() + segment.home_of(key);
+        const auto* home = reinterpret_cast<const char*>(segment.entries.get() + segment.home_of(key));
+        // Most searches end within three cache lines.
         __builtin_prefetch(home);
-        __builtin_prefetch(reinterpret_cast<const char*>(home) + 64);
+        __builtin_prefetch(home + 64);
+        __builtin_prefetch(home + 128);
     }
 
     [[nodiscard]] KeyEntry* find(const KeyHash& key) {

@@ -52,10 +52,9 @@ public:
 
     // For the window of one of its quotas.
     [[nodiscard]] const Gauge& gauge(const Window& window) const {
-        for (std::size_t i = gauges_.size(); --i > 0;) {
-            if (gauges_[i].window == window) return gauges_[i];
-        }
-        return gauges_.front();
+        auto found = gauges_.end() - 1;
+        while (found != gauges_.begin() && found->window != window) --found;
+        return *found;
     }
 
     [[nodiscard]] std::size_t key_count() const;

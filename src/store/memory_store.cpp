@@ -5,9 +5,11 @@ namespace {
 
 using Handle = decltype(Receipt::handle);
 
-Handle pack_handle(const Bid& bid) {
-    return {std::uint64_t{bid.key.route} << 32 | bid.key.place, bid.key.check, static_cast<std::uint64_t>(bid.mark),
-            static_cast<std::uint64_t>(bid.demand.member)};
+void pack_handle(const Bid& bid, Handle& handle) {
+    handle[0] = std::uint64_t{bid.key.route} << 32 | bid.key.place;
+    handle[1] = bid.key.check;
+    handle[2] = static_cast<std::uint64_t>(bid.mark);
+    handle[3] = static_cast<std::uint64_t>(bid.demand.member);
 }
 
 void unpack_handle(const Handle& handle, Bid& bid) {
@@ -47,7 +49,13 @@ bool MemoryStore::decide(Admission& admission, Instant now) {
     std::vector<Receipt>& receipts = admission.ticket.issue(*this);
     for (std::uint32_t i = 0; i < bids.size(); ++i) {
         if (!bids[i].charged) continue;
-        receipts.push_back({i, charges[i].limit, charges[i].quota, bids[i].demand.cost, now, pack_handle(bids[i])});
+        Receipt& receipt = receipts.emplace_back();
+        receipt.charge = i;
+        receipt.limit = charges[i].limit;
+        receipt.quota = charges[i].quota;
+        receipt.cost = bids[i].demand.cost;
+        receipt.charged_at = now;
+        pack_handle(bids[i], receipt.handle);
     }
     return true;
 }

@@ -201,7 +201,7 @@ void StateFile::encode_changes(const Holdings& holdings, const Table& table, Sha
         const auto batch = rest.first(std::min(rest.size(), saved_keys_per_lock));
         rest = rest.subspan(batch.size());
         changes_.make_room();
-        const std::lock_guard lock{shard.lock};
+        const auto lock = shard.lock.lock_after_others();
         for (const KeyHash& key : batch) shard.keys.prefetch(key);
         for (const KeyHash& key : batch) {
             KeyEntry* entry = shard.keys.find(key);
@@ -273,7 +273,7 @@ void StateFile::copy_shard(const Holdings& holdings, const Table& table, Shard& 
         copy_.begin_tallies(holdings, table, moment());
         copy_.make_room();
         {
-            const std::lock_guard lock{shard.lock};
+            const auto lock = shard.lock.lock_after_others();
             segments = shard.keys.segment_count();
             if (segment < segments) shard.keys.walk(segment, 0, copy_entry);
         }

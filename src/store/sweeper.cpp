@@ -44,7 +44,7 @@ bool Sweeper::sweep_gauge(const Gauge& gauge, Moment now, Budget& budget) {
     while (shard_ < Table::shard_count) {
         if (budget.earned <= 0 || budget.at_most <= 0) return false;
         Shard& shard = table.shards()[shard_];
-        const std::lock_guard lock{shard.lock};
+        const auto lock = shard.lock.lock_after_others();
         if (segment_ >= shard.keys.segment_count()) {
             segment_ = 0;
             ++shard_;
