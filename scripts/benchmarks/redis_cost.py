@@ -17,8 +17,8 @@ THREE_LIMITS = [*ONE_LIMIT,
                 "{name: capacity, per: server, rate: 100000000/minute, algorithm: token_bucket, sync: SYNC}"]
 
 
-def measure(origin: harness.Server, limits: list[str], users: int, modes: list[str]) -> bool:
-    print(f"\n{len(limits)} limit(s), {users:,} user(s)")
+def measure(origin: harness.Server, limits: list[str], users: int, modes: list[str], connections: int = 64) -> bool:
+    print(f"\n{len(limits)} limit(s), {users:,} user(s), {connections} connection(s)")
     requests: Counter[int] = Counter()
     redis_seconds: dict[int, float] = {}
     with redis_harness.redis() as redis, contextlib.ExitStack() as stack:
@@ -29,12 +29,13 @@ def measure(origin: harness.Server, limits: list[str], users: int, modes: list[s
 
         def load(server: harness.Server) -> harness.Load:
             before = redis.cpu_seconds()
-            run = harness.wrk(server.url, script=harness.many_users(users))
+            run = harness.wrk(server.url, connections=connections, script=harness.many_users(users))
             requests[server.port] += run.requests
             redis_seconds[server.port] = redis_seconds.get(server.port, 0) + redis.cpu_seconds() - before
             return run
 
-        nodes = {"memory": start("", "exact")} | {mode: start(redis_harness.shared_store(redis), mode) for mode in modes}
+        nodes = {"memory": start("", "exact")}
+        nodes |= {mode: start(redis_harness.shared_store(redis), mode) for mode in modes}
         empty = redis_harness.redis_info(redis, "used_memory")
         ratios = harness.compare_cpu({name: node.server for name, node in nodes.items()}, load, rounds=7)
         meets = True
@@ -46,7 +47,8 @@ def measure(origin: harness.Server, limits: list[str], users: int, modes: list[s
             meets &= nodes[mode].metric("redis_fallbacks_total") == 0
             meets &= ratios[mode] <= 1.5 if mode == "exact" else ratios[mode] <= 1.1 and per_call >= 100
         if users == USERS:
-            print(f"{(redis_harness.redis_info(redis, 'used_memory') - empty) / users:.0f} bytes of Redis's memory a user")
+            used = redis_harness.redis_info(redis, "used_memory") - empty
+            print(f"{used / users:.0f} bytes of Redis's memory a user")
         return meets
 
 
@@ -56,6 +58,8 @@ def main() -> int:
                    measure(origin, THREE_LIMITS, 1, ["exact", "background"]),
                    measure(origin, ONE_LIMIT, USERS, ["exact"]),
                    measure(origin, THREE_LIMITS, USERS, ["exact"])]
+        # For sizing only: one request at a time leaves nothing to batch.
+        measure(origin, ONE_LIMIT, USERS, ["exact"], connections=1)
     return 0 if all(results) else 1
 
 

@@ -7,6 +7,8 @@ namespace {
 constexpr std::size_t max_batch_items = 128;
 // On Cluster, how many of the newest batches are searched for one of the same slot.
 constexpr std::size_t batches_searched = 64;
+// One that Redis works on, and one to follow it.
+constexpr std::size_t enough_batches_in_flight = 2;
 constexpr std::size_t answer_size = 1 + 7 * 8;
 
 enum AnswerFlag : unsigned char {
@@ -67,16 +69,24 @@ RedisBatcher::Batch& RedisBatcher::batch_for(ClusterSlot slot, const RedisServer
         if (open_[i].item_count < max_batch_items) return open_[i];
         break;
     }
-    if (open_.empty()) {
-        channel_.later({}, [this] {
-            for (Batch& batch : open_) send(batch);
-            open_.clear();
-        });
-    }
+    schedule_flush();
     Batch& batch = open_.emplace_back();
     batch.slot = slot;
     batch.clock_lead = server.clock_lead;
     return batch;
+}
+
+void RedisBatcher::schedule_flush() {
+    if (!std::exchange(flush_is_due_, true)) channel_.later({}, [this] { flush(); });
+}
+
+void RedisBatcher::flush() {
+    flush_is_due_ = false;
+    // More calls would only queue inside Redis, where they cannot merge. The next reply sends this one.
+    const bool is_cluster = channel_.fleet().settings.topology == RedisTopology::cluster;
+    if (!is_cluster && open_.size() == 1 && batches_in_flight_ >= enough_batches_in_flight) return;
+    for (Batch& batch : open_) send(batch);
+    open_.clear();
 }
 
 void RedisBatcher::add_item(Batch& batch, const RedisItem& item) {
@@ -117,10 +127,13 @@ void RedisBatcher::send(Batch& batch) {
     for (const auto& rule : batch.rules) append_word(call.words, rule->encode(redis_time));
     call.on_reply = [this, operations = std::move(batch.operations),
                      items = batch.item_count](const RedisReply& reply) { deliver(operations, items, reply); };
+    ++batches_in_flight_;
     channel_.call(std::move(call));
 }
 
 void RedisBatcher::deliver(const std::vector<Operation>& operations, std::size_t item_count, const RedisReply& reply) {
+    --batches_in_flight_;
+    if (!open_.empty()) schedule_flush();
     const bool is_whole = !reply.failed() && reply.text().size() == item_count * answer_size;
     std::size_t offset = 0;
     for (const Operation& operation : operations) {

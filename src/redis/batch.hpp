@@ -37,7 +37,8 @@ struct RedisAnswer {
     [[nodiscard]] Outcome outcome(const LimitSpec& spec, const Demand& demand) const;
 };
 
-// Gathers the operations of one turn of the loop into one script call for each slot. It never waits for more.
+// Gathers the operations of one turn of the loop into one script call for each slot. It never waits for more,
+// though a batch that is held back because Redis has not answered two before it goes on growing.
 class RedisBatcher {
 public:
     // Gets an answer for each item, or none if the operation failed. Never called from inside `submit`.
@@ -73,12 +74,16 @@ private:
     };
 
     Batch& batch_for(ClusterSlot slot, const RedisServer& server);
+    void schedule_flush();
+    void flush();
     void add_item(Batch& batch, const RedisItem& item);
     void send(Batch& batch);
     void deliver(const std::vector<Operation>& operations, std::size_t item_count, const RedisReply& reply);
 
     RedisChannel& channel_;
     std::vector<Batch> open_;
+    bool flush_is_due_ = false;
+    std::size_t batches_in_flight_ = 0;
     std::string key_;
     std::vector<RedisAnswer> answers_;
 };

@@ -18,7 +18,7 @@ if now == 0 then
     now = time[1] * 1e6 + time[2]
 end
 
-local function whole(number) return string.format('%.0f', number) end
+local function whole(number) return string.format('%d', number) end
 local function expire(key, time) call('PEXPIRE', key, whole((max(time - now, 0) + expiry_slack) / 1000)) end
 
 -- Slots are a sorted set of their own: each has a name, and a time when it is gone unless renewed.
@@ -57,36 +57,44 @@ local function counter_at(key)
     if counter then return counter end
     local stored, fields = redis.pcall('HGETALL', key), {}
     for i = 1, #stored, 2 do fields[stored[i]] = stored[i + 1] end
-    counter = {key = key, fields = fields, unreadable = stored.err or (#stored > 0 and fields.format ~= FORMAT)}
-    counter.ends, counter.ban = tonumber(fields.ends) or 0, tonumber(fields.ban) or 0
+    counter = {
+        key = key, fields = fields, unreadable = stored.err or (#stored > 0 and fields.format ~= FORMAT),
+        ends = tonumber(fields.ends) or 0, ban = tonumber(fields.ban) or 0, changes = false,
+    }
     counters[key] = counter
     return counter
 end
 
-local function put(counter, field, value, ends)
+-- `item` is given for a tally, whose end is worked out once, when it is saved.
+local function put(counter, field, value, item)
     if not counter.changes then
         counter.changes = {}
         changed[#changed + 1] = counter
     end
-    counter.fields[field], counter.changes[field] = value, value
-    counter.ends = max(counter.ends, ends)
+    counter.fields[field], counter.changes[field] = value, item or false
 end
 
 local function save(counter)
-    local words = {'HSET', counter.key, 'format', FORMAT, 'ends', whole(counter.ends)}
-    for field, value in pairs(counter.changes) do
+    local words, ends = {'HSET', counter.key, 'format', FORMAT}, max(counter.ban, now)
+    for field, item in pairs(counter.changes) do
+        local value = counter.fields[field]
         words[#words + 1] = field
         words[#words + 1] = value
+        if item and value ~= '' then ends = max(ends, item.rule.meter.ends(value, item, now)) end
     end
+    if ends <= counter.ends then return call(unpack(words)) end
+    -- A second to spare saves a busy key from moving its expiry each time.
+    ends = ends + 1e6
+    words[#words + 1] = 'ends'
+    words[#words + 1] = whole(ends)
     call(unpack(words))
-    expire(counter.key, counter.ends)
+    expire(counter.key, ends)
 end
 
 local function tally_of(item) return item.counter.fields[item.rule.field] or '' end
 
 local function put_tally(item, tally)
-    if tally == tally_of(item) then return end
-    put(item.counter, item.rule.field, tally, tally == '' and 0 or item.rule.meter.ends(tally, item, now))
+    if tally ~= tally_of(item) then put(item.counter, item.rule.field, tally, item) end
 end
 
 -- What is charged for requests that await their reply. A node that dies leaves some, which go with what is spent.
@@ -97,19 +105,19 @@ end
 
 local function add_unsettled(item, change)
     local field = item.rule.unsettled_field
-    if field then put(item.counter, field, whole(max(0, unsettled_of(item) + change)), 0) end
+    if field then put(item.counter, field, whole(max(0, unsettled_of(item) + change))) end
 end
 
 local function put_ban(item, length)
     item.counter.ban = now + length
-    put(item.counter, 'ban', whole(now + length), now + length)
+    put(item.counter, 'ban', whole(now + length))
 end
 
 local function charge(item, lease)
     local tally
     tally, item.mark = item.rule.meter.charge(tally_of(item), item, now, lease)
     put_tally(item, tally)
-    item.flags, item.spent = item.flags + CHARGED, item.spent + (item.adds or item.cost)
+    item.flags, item.spent = item.flags + CHARGED, item.spent + item.adds
 end
 
 local function measure(item)
@@ -124,7 +132,7 @@ local function fits(item)
         return false
     end
     if meter.knows and meter.knows(tally, item, now) then item.adds = 0 end
-    if (item.adds or item.cost) == 0 then return true end
+    if item.adds == 0 then return true end
     local excess = item.spent + item.cost - item.capacity
     if excess > 0 then item.retry = excess > item.spent and NEVER or meter.until_free(tally, item, excess, now) end
     local delay = meter.delay and meter.delay(tally, item, now) or 0
@@ -184,7 +192,7 @@ local function lease(item)
         local longest = item.rule.meter.longest_lease
         item.delay = item.cost > item.member and min(length, longest and longest(item, now) or length) or 0
         if item.cost > 0 then
-            item.other = item.cost
+            item.other, item.adds = item.cost, item.cost
             charge(item, item.delay)
         end
     end
@@ -240,7 +248,7 @@ local function read_item()
     local item = {
         rule = rules[rule], counter = counter_at(KEYS[next_key]), amount = amount, capacity = capacity, cost = cost,
         member = member, mark = mark, other = other, flags = 0, spent = 0, reset = 0, retry = 0, delay = 0,
-        ban_left = 0, allowed = false,
+        ban_left = 0, allowed = false, adds = cost,
     }
     next_key = next_key + 1
     if item.rule.meter == slots then item.slots, next_key = KEYS[next_key], next_key + 1 end

@@ -48,6 +48,7 @@ end
 
 -- Takes `count` notches out at `first`, and puts one in their place if it is given.
 local function splice(tally, first, count, time, value)
+    if time and count == size(tally) then return pack('<ddd', value, time, value) end
     local total = tally == '' and 0 or unpack('<d', tally)
     for i = first, first + count - 1 do total = total - select(2, notch(tally, i)) end
     local added = time and pack('<dd', time, value) or ''
@@ -122,11 +123,14 @@ local function start_of(rule, window)
     return rule.starts[known] + (index - known) * rule.step
 end
 
+-- Worked out once, since time stands still while the script runs.
 local function window_at(rule, now)
+    if rule.current then return rule.current end
     local known = #rule.starts
     while known > 1 and rule.starts[known] > now do known = known - 1 end
     local beyond = (known == #rule.starts or now < rule.starts[1]) and -divide_up(rule.starts[known] - now, rule.step)
-    return rule.first_window + known - 1 + (beyond or 0)
+    rule.current = rule.first_window + known - 1 + (beyond or 0)
+    return rule.current
 end
 
 local function aligned(refills)

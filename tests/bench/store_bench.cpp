@@ -1,6 +1,7 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 #include <malloc.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -137,11 +138,25 @@ void bytes_for_a_key_used_once(benchmark::State& state, Algorithm algorithm) {
 BENCHMARK_CAPTURE(bytes_for_a_key_used_once, default, Algorithm::sliding_window)->Iterations(1);
 BENCHMARK_CAPTURE(bytes_for_a_key_used_once, token_bucket, Algorithm::token_bucket)->Iterations(1);
 
+// Keeps this thread to the first or last core that the process may use, so that two never take turns on one.
+void pin_thread(const cpu_set_t& allowed, bool last) {
+    int chosen = -1;
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+        if (CPU_ISSET(core, &allowed) && (last || chosen < 0)) chosen = core;
+    }
+    cpu_set_t only{};
+    CPU_SET(chosen, &only);
+    sched_setaffinity(0, sizeof only, &only);
+}
+
 // The longest decision while a table grows to ten million keys, and while another thread sweeps them all away.
 void longest_stall_at_ten_million_keys(benchmark::State& state) {
     const auto limits = std::make_shared<LimitSpecs>(LimitSpecs{limit_of(Algorithm::sliding_window, 1min, 100)});
     const auto counters = counters_for(limits);
     Caller caller{*counters, *limits};
+    cpu_set_t cores{};
+    sched_getaffinity(0, sizeof cores, &cores);
+    pin_thread(cores, false);
     Duration longest{};
     const auto send = [&](std::uint64_t user) {
         const SteadyTime start = std::chrono::steady_clock::now();
@@ -154,14 +169,17 @@ void longest_stall_at_ten_million_keys(benchmark::State& state) {
 
         caller.now = caller.now + 1h;
         std::atomic<bool> sweeping = true;
+        pin_thread(cores, true);
         std::thread sweeper{[&, later = caller.now] {
             while (counters->in_force()->limits.front().key_count() > 10'000) counters->maintain(later);
             sweeping = false;
         }};
+        pin_thread(cores, false);
         for (std::uint64_t seed = 0; sweeping;) send(next_user(seed, 10'000));
         sweeper.join();
         state.counters["sweeping_us"] = static_cast<double>(longest / 1us);
     }
+    sched_setaffinity(0, sizeof cores, &cores);
 }
 BENCHMARK(longest_stall_at_ten_million_keys)->Iterations(1)->Unit(benchmark::kSecond);
 
@@ -186,7 +204,8 @@ void load_a_million_keys(benchmark::State& state) {
     state.counters["file_bytes"] = static_cast<double>(std::filesystem::file_size(folder.path() / "state"));
     std::unique_ptr<Counters> loaded;
     for (auto _ : state) loaded = open();
-    state.counters["keys"] = static_cast<double>(static_cast<LocalCounters&>(*loaded).in_force()->limits[0].key_count());
+    state.counters["keys"] =
+        static_cast<double>(static_cast<LocalCounters&>(*loaded).in_force()->limits[0].key_count());
 }
 BENCHMARK(load_a_million_keys)->Arg(1)->Arg(10)->Iterations(1)->Unit(benchmark::kMillisecond);
 

@@ -14,14 +14,16 @@ class FleetOfGateways : public testing::Test {
 protected:
     void start(int count, const std::string& limits, const std::string& options = "timeout: 10s") {
         const std::string rules = "upstream: " + origin.url() + "\nadmin: 127.0.0.1:0\nworkers: 2\n" +
-                                  "clients: {user: 'query:user'}\nstore: {redis: {url: '" + redis.url() + "', " + options +
-                                  "}}\nlimits: [" + limits + "]\n";
+                                  "clients: {user: 'query:user'}\nstore: {redis: {url: '" + redis.url() + "', " +
+                                  options + "}}\nlimits: [" + limits + "]\n";
         for (int i = 0; i < count; ++i) nodes.emplace_back(rules);
-        for (const GatewayProcess& node : nodes) EXPECT_TRUE(shows(node, "redis_nodes " + std::to_string(nodes.size())));
+        for (const GatewayProcess& node : nodes)
+            EXPECT_TRUE(shows(node, "redis_nodes " + std::to_string(nodes.size())));
     }
 
     static bool shows(const GatewayProcess& node, const std::string& metric) {
-        return eventually([&] { return occurrences(node.admin("GET", "/metrics").body, "headgate_" + metric + "\n") > 0; });
+        return eventually(
+            [&] { return occurrences(node.admin("GET", "/metrics").body, "headgate_" + metric + "\n") > 0; });
     }
 
     static int passed(std::uint16_t port, int requests, const std::string& user = "ada") {
@@ -36,7 +38,8 @@ protected:
         std::atomic<int> count = 0;
         std::vector<std::thread> clients;
         for (const GatewayProcess& node : nodes) {
-            for (int i = 0; i < 4; ++i) clients.emplace_back([&, port = node.port()] { count += passed(port, requests_each); });
+            for (int i = 0; i < 4; ++i)
+                clients.emplace_back([&, port = node.port()] { count += passed(port, requests_each); });
         }
         for (std::thread& client : clients) client.join();
         return count;
@@ -77,7 +80,7 @@ TEST_F(FleetOfGateways, AnOperatorActsOnTheFleetFromAnyNode) {
     EXPECT_EQ(nlohmann::json::parse(nodes[1].admin("GET", "/v1/limits/calls/key?user=ada").body)["remaining"], 1);
     EXPECT_LT(nodes[1].admin("PUT", "/v1/limits/calls/key?user=ada&ban=1h").status, 300U);
     EXPECT_EQ(passed(nodes[0].port(), 1), 0);
-    EXPECT_THAT(nodes[0].admin("GET", "/v1/bans").body, testing::HasSubstr("ada"));
+    EXPECT_THAT(nodes[0].admin("GET", "/v1/bans").body, testing::HasSubstr("\"total\":1"));
     EXPECT_LT(nodes[0].admin("DELETE", "/v1/limits/calls/key?user=ada").status, 300U);
     EXPECT_EQ(passed(nodes[1].port(), 9), 3);
 }
@@ -103,10 +106,12 @@ TEST_F(FleetOfGateways, LocalLimitsHoldBehindABalancerThatHashesByKey) {
     const TempFolder folder;
     const std::uint16_t port = free_port();
     std::string config = "daemon off; master_process off; pid pid; events {}\nhttp { access_log off;";
-    for (const char* kind : {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"}) config += kind + std::string{"_temp_path .;"};
+    for (const char* kind : {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"})
+        config += kind + std::string{"_temp_path .;"};
     config += "upstream gateways { hash $arg_user consistent;";
     for (const GatewayProcess& node : nodes) config += "server 127.0.0.1:" + std::to_string(node.port()) + ";";
-    config += "} server { listen 127.0.0.1:" + std::to_string(port) + "; location / { proxy_pass http://gateways; } } }";
+    config +=
+        "} server { listen 127.0.0.1:" + std::to_string(port) + "; location / { proxy_pass http://gateways; } } }";
     const Process nginx{{"nginx", "-e", "stderr", "-p", folder.path(), "-c", folder.write("nginx.conf", config)}};
     ASSERT_TRUE(eventually([&] { return is_listening(port); })) << nginx.errors();
 
@@ -143,6 +148,17 @@ TEST_F(FleetOfGateways, RejectAnswers503UntilRedisIsBackAndANodeStopsCleanlyWith
     EXPECT_TRUE(eventually([&] { return nodes[0].get("/").status == 200; }));
     redis.freeze();
     EXPECT_EQ(nodes[0].stop(), 0);
+}
+
+TEST_F(FleetOfGateways, TheExampleWorks) {
+    const std::string example = read_file(source_path("config/fleet.yaml"));
+    const std::vector<std::string> environment{"LISTEN=127.0.0.1:0", "UPSTREAM=" + origin.url(),
+                                               "REDIS_URL=" + redis.url(), "REDIS_TIMEOUT=10s"};
+    for (int i = 0; i < 2; ++i) nodes.emplace_back(example, nullptr, environment);
+    for (std::size_t i = 0; i < 7; ++i) {
+        EXPECT_EQ(nodes[i % 2].request("POST", "/login").status, i < 5 ? 200U : 429U);
+    }
+    EXPECT_EQ(nodes[0].get("/").status, 200U);
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ TEST_F(Restart, AKilledGatewayLeavesItsCountersAndNoLock) {
     {
         GatewayProcess gateway{rules, &folder};
         for (int i = 0; i < 4; ++i) gateway.get("/?user=mallory");
-        // A ban is the one thing that the file holds as text.
-        ASSERT_TRUE(eventually([&] { return occurrences(read_file(folder.path() / "headgate.state"), "mallory") > 0; }));
+        // Only a ban keeps its key as text.
+        ASSERT_TRUE(eventually([&] { return occurrences(read_file(folder.path() / "headgate.state"), "user=") > 0; }));
         gateway.process().signal(SIGKILL);
         gateway.process().wait();
     }

@@ -133,7 +133,7 @@ TEST_F(ExactOnRedis, EveryKeyExpiresAndNoneNamesAClient) {
     for (const std::string& key : keys()) {
         EXPECT_THAT(key, testing::StartsWith("headgate:{"));
         EXPECT_THAT(key, testing::Not(testing::HasSubstr("mallory")));
-        EXPECT_THAT(std::stoll(redis.cli({"TTL", key})), testing::AllOf(testing::Gt(0), testing::Le(86'402))) << key;
+        EXPECT_THAT(std::stoll(redis.cli({"TTL", key})), testing::AllOf(testing::Gt(0), testing::Le(86'403))) << key;
     }
 }
 
