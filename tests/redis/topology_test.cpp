@@ -121,6 +121,8 @@ protected:
             const std::string bus = std::to_string(free_port());
             servers.emplace_back(
                 "cluster-enabled yes\ncluster-require-full-coverage no\ncluster-node-timeout 3000\n"
+                "user gateway on >pw ~headgate:* +@scripting +@hash +@sortedset +time +del +pexpire +cluster|slots "
+                "+asking\n"
                 "cluster-allow-replica-migration no\ncluster-port " +
                 bus);
             servers.back().cli({"CLUSTER", "SET-CONFIG-EPOCH", std::to_string(i + 1)});
@@ -138,6 +140,8 @@ protected:
         }
         settings = strict_settings(servers[0]);
         settings.topology = RedisTopology::cluster;
+        settings.user = "gateway";
+        settings.password = "pw";
     }
 
     static std::string key_on(int master) {
