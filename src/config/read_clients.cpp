@@ -214,6 +214,10 @@ bool read_clients(const Setting& map, Vocabulary& vocabulary) {
         if (!vocabulary.has_user || (!sources.empty() && std::all_of(sources.begin(), sources.end(), is_claim))) {
             throw BadInput{"nothing says where a request has its key; add `user: header:X-API-Key` or another source"};
         }
+        if (const std::string& column = clients.keys->unread_user_column(); !column.empty()) {
+            value.warn(fmt::format("the column `{}` of {} is not read, so each key counts alone; name it `user`",
+                                   column, file.string()));
+        }
         if (clients.keys->size() == 0)
             value.warn(fmt::format("{} lists no key, so nobody is a user; add rows", file.string()));
     });

@@ -150,6 +150,26 @@ std::string unquoted_part(std::string_view line) {
     return rest;
 }
 
+// Text copied from a web page has no-break spaces where it needs plain ones: in its indentation, and after `:`, `-` or
+// `,`.
+std::string with_plain_spaces(std::string_view text) {
+    constexpr std::string_view no_break_space = "\xC2\xA0";
+    if (text.find(no_break_space) == std::string_view::npos) return std::string{text};
+    std::string plain;
+    while (!text.empty()) {
+        const std::string_view line = take_until(text, '\n');
+        const std::string bare = unquoted_part(line);
+        for (std::size_t at = 0; at < line.size(); ++at) {
+            const bool is_layout = (at == 0 || std::string_view{" :-,"}.find(plain.back()) != std::string_view::npos) &&
+                                   std::string_view{bare}.substr(at).starts_with(no_break_space);
+            plain += is_layout ? ' ' : line[at];
+            if (is_layout) ++at;
+        }
+        plain += '\n';
+    }
+    return plain;
+}
+
 // The parser's messages seldom point to the usual causes, so the line is searched for those.
 std::string advice_for(std::string_view line, std::string_view message) {
     const std::string bare = unquoted_part(line);
@@ -160,7 +180,7 @@ std::string advice_for(std::string_view line, std::string_view message) {
     if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
         return "indent with spaces, not tabs";
     }
-    if (has("\xC2\xA0")) return "replace the no-break spaces on this line with plain ones";
+    if (line.starts_with("```")) return "remove the lines of backquotes that came along from a Markdown page";
     if (has("${")) return "put this in quotes: \"${NAME}\"";
     if (has("/{")) return "put this in quotes: \"/users/{id}\"";
     if (has("[::") || has("]:")) return "put this in quotes: \"[::]:8080\"";
@@ -172,7 +192,7 @@ std::string advice_for(std::string_view line, std::string_view message) {
 }  // namespace
 
 YamlDocument parse_yaml(const std::string& text) {
-    std::istringstream stream{text};
+    std::istringstream stream{with_plain_spaces(text)};
     try {
         YAML::Parser parser{stream};
         TreeBuilder first;

@@ -17,6 +17,7 @@ struct KeyColumns {
     std::optional<std::size_t> user;
     std::optional<std::size_t> plan;
     std::size_t count = 0;
+    std::string like_user;
 };
 
 KeyColumns name_columns(const std::vector<std::string>& cells) {
@@ -28,6 +29,9 @@ KeyColumns name_columns(const std::vector<std::string>& cells) {
                                              : name == "user"                  ? &columns.user
                                              : name == "plan"                  ? &columns.plan
                                                                                : nullptr;
+        for (const char* word : {"user", "account", "customer"}) {
+            if (name.find(word) != std::string::npos) columns.like_user = cells[i];
+        }
         if (column == nullptr) continue;
         if (*column) throw BadInput{"two columns are named `{}`; rename or remove one", name};
         *column = i;
@@ -53,6 +57,10 @@ bool is_rounded_number(std::string_view key) {
            key.find_first_not_of("0123456789.,E+") == std::string_view::npos;
 }
 
+bool has_control_character(std::string_view cell) {
+    return std::any_of(cell.begin(), cell.end(), [](unsigned char c) { return c < ' '; });
+}
+
 bool has_text(const std::vector<std::string>& cells, std::size_t from) {
     return from < cells.size() && std::any_of(cells.begin() + static_cast<std::ptrdiff_t>(from), cells.end(),
                                               [](const std::string& cell) { return !cell.empty(); });
@@ -64,6 +72,7 @@ KeyDirectory::KeyDirectory(std::string_view csv, const std::string& file) {
     CsvReader reader{{}, ','};
     try {
         const KeyColumns columns = find_header(csv, reader);
+        if (!columns.user) unread_user_column_ = columns.like_user;
         const std::vector<std::string> header = reader.cells();
         const std::vector<std::string>& cells = reader.cells();
         const auto cell = [&cells](std::optional<std::size_t> column) {
@@ -88,6 +97,9 @@ KeyDirectory::KeyDirectory(std::string_view csv, const std::string& file) {
 
 void KeyDirectory::add(std::string_view key, const Account& account) {
     if (key.empty()) throw BadInput{"the key is empty; fill it in or remove the row"};
+    if (has_control_character(key) || has_control_character(account.user) || has_control_character(account.plan)) {
+        throw BadInput{"a cell holds a line break or another control character; look for a stray quote"};
+    }
     if (is_rounded_number(key)) {
         throw BadInput{"a spreadsheet has rounded the key as a number; format the column as text and enter it again"};
     }

@@ -29,6 +29,8 @@ public:
 
     [[nodiscard]] std::size_t size() const { return entries_.size(); }
     [[nodiscard]] bool has_plans() const { return has_plans_; }
+    // Where no column is named `user`: one that seems meant as that, if there is any.
+    [[nodiscard]] const std::string& unread_user_column() const { return unread_user_column_; }
     [[nodiscard]] std::optional<Account> find(const Fingerprint& key) const;
     // By the user's first row. It reads every entry, so it is not for the request path.
     [[nodiscard]] std::optional<Account> find_user(std::string_view user) const;
@@ -49,6 +51,7 @@ private:
 
     absl::flat_hash_map<Fingerprint, Entry> entries_;
     std::string names_;
+    std::string unread_user_column_;
     bool has_plans_ = false;
 };
 

@@ -34,6 +34,7 @@ private:
 
     [[nodiscard]] std::int64_t civil_window_at(Micros time) const;
     [[nodiscard]] Micros civil_start_of(std::int64_t window) const;
+    [[nodiscard]] Micros work_out_start(std::int64_t window) const;
 
     Micros length_;
     // The start of window 0: in UTC for regular windows, else on the local clock.

@@ -40,7 +40,7 @@ void set_target(LogRecord& record, std::string_view target) {
 
 std::string_view json_text(JsonValue value) {
     std::string_view text;
-    return value.get(text) == simdjson::SUCCESS ? unless_dash(text) : std::string_view{};
+    return value.get(text) == simdjson::SUCCESS ? unless_dash(trim(text)) : std::string_view{};
 }
 
 // nginx's JSON logs put numbers in quotes.
@@ -133,6 +133,7 @@ LogParser::~LogParser() = default;
 std::string_view LogParser::parse(std::string_view line, LogRecord& record) {
     record.clear();
     line = trim(line);
+    if (line == "[" || line.starts_with("[{")) return "it begins a JSON array; make lines of that with `jq -c '.[]'`";
     return line.starts_with('{') ? parse_json(line, record) : parse_common(line, record);
 }
 
@@ -176,7 +177,7 @@ std::string_view LogParser::parse_common(std::string_view line, LogRecord& recor
     std::string_view front = line.substr(0, open);
     const std::string_view first = take_word(front);
     const std::string_view second = take_word(front);
-    if (second.empty()) return unknown;
+    if (second.empty() || first.find('\x1B') != std::string_view::npos) return unknown;
     // Apache's vhost_combined puts the host before the client.
     const bool names_host = second != "-" && parse_forwarded_address(second);
     if (names_host) record.set(Part::host, first);

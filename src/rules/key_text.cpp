@@ -1,6 +1,7 @@
 #include "rules/key_text.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/bad_input.hpp"
 #include "identity/fact.hpp"
@@ -11,6 +12,20 @@ namespace {
 
 bool needs_escape_in_key(char c) {
     return static_cast<unsigned char>(c) <= ' ' || c == '%' || c == 0x7F;
+}
+
+// Eight bytes at a time, since every key of every request passes here.
+bool has_escapes_in_key(std::string_view text) {
+    constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
+    const auto any_below = [](std::uint64_t bytes, unsigned bound) {
+        return (bytes - ones * bound) & ~bytes & ones * 0x80;
+    };
+    for (std::uint64_t bytes = 0; text.size() >= sizeof bytes; text.remove_prefix(sizeof bytes)) {
+        std::memcpy(&bytes, text.data(), sizeof bytes);
+        if ((any_below(bytes, ' ' + 1) | any_below(bytes ^ ones * '%', 1) | any_below(bytes ^ ones * 0x7F, 1)) != 0)
+            return true;
+    }
+    return std::any_of(text.begin(), text.end(), [](char c) { return needs_escape_in_key(c); });
 }
 
 std::string shown_text(std::string_view value, bool secret) {
@@ -36,12 +51,16 @@ void append_key_part(std::string& key, const Attribute& attribute, std::string_v
     if (!key.empty()) key += ' ';
     key += attribute.spelling;
     key += '=';
-    while (true) {
-        const auto plain = std::find_if(shown.begin(), shown.end(), [](char c) { return needs_escape_in_key(c); });
-        key.append(shown.data(), static_cast<std::size_t>(plain - shown.begin()));
-        if (plain == shown.end()) return;
-        append_percent_escape(key, *plain);
-        shown.remove_prefix(static_cast<std::size_t>(plain - shown.begin()) + 1);
+    if (!has_escapes_in_key(shown)) {
+        key += shown;
+        return;
+    }
+    for (const char c : shown) {
+        if (needs_escape_in_key(c)) {
+            append_percent_escape(key, c);
+        } else {
+            key += c;
+        }
     }
 }
 

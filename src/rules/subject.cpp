@@ -5,16 +5,8 @@
 #include "identity/url_text.hpp"
 
 namespace headgate {
-namespace {
 
-bool is_derived(const Attribute& attribute) {
-    return attribute.kind == AttributeKind::server || attribute.kind == AttributeKind::param;
-}
-
-}  // namespace
-
-const Fact& Subject::get(const Attribute& attribute) {
-    if (!is_derived(attribute)) return facts_.get(attribute);
+const Fact& Subject::derive(const Attribute& attribute) {
     derived_.clear();
     if (attribute.kind == AttributeKind::server) {
         derived_.add(server_name_);

@@ -29,7 +29,9 @@ public:
 
     [[nodiscard]] RequestFacts& facts() { return facts_; }
     // Valid until the next call.
-    const Fact& get(const Attribute& attribute);
+    const Fact& get(const Attribute& attribute) {
+        return is_derived(attribute) ? derive(attribute) : facts_.get(attribute);
+    }
     // As RequestFacts::shown. Valid until the next call.
     std::string_view shown(const Attribute& attribute);
 
@@ -40,6 +42,10 @@ public:
     const Attribute* take_ambiguous() { return std::exchange(ambiguous_, nullptr); }
 
 private:
+    static bool is_derived(const Attribute& attribute) {
+        return attribute.kind == AttributeKind::server || attribute.kind == AttributeKind::param;
+    }
+    const Fact& derive(const Attribute& attribute);
     bool holds(const Condition& condition, Spellings spellings);
     bool path_holds(const Condition& condition, Spellings spellings);
     bool value_holds(const Condition& condition, std::string_view value) const;

@@ -63,6 +63,7 @@ TEST(Errors, InTheFileAsAWhole) {
                             {"# only a comment\n", "the file is empty"},
                             {",", "the file is empty"},
                             {"upstream:http://a", "space after the colon"},
+                            {"```yaml\n" + an_upstream + "```\n", "backquotes"},
                             {"workers: 2", "add `upstream: http://"},
                             {"upstrem: http://a", "did you mean `upstream`?"},
                             {an_upstream + "---\nworkers: 2", "second document"},

@@ -121,6 +121,7 @@ TEST(Syntax, FilesAsEditorsSaveThem) {
     const TempFolder folder;
     for (const char* text :
          {"\xEF\xBB\xBFupstream: http://a\r\nworkers: 3\r\n", "upstream: http://a\rworkers: 3",
+          "\u00A0upstream:\u00A0http://a\n\u00A0workers: \u00A03",
           "---\nupstream: http://a\nworkers:\t3 \nlimits:\n---\n", R"({"upstream": "http://a", "workers": 3})"}) {
         const LoadResult result = load_config(folder.write("r.yaml", text));
         ASSERT_TRUE(result.config) << joined(result.errors);
@@ -202,6 +203,13 @@ TEST(Files, EveryInputIsListedAndEachBadOneIsNamed) {
                 testing::UnorderedElementsAre(in / "r.yaml", in / "proxies.txt", in / "absent.csv", in / "geo.mmdb"));
     EXPECT_THAT(load_config(in / "absent.yaml").errors, ElementsAre(HasSubstr("absent.yaml:1:1: cannot read")));
     EXPECT_THAT(load_config(in).errors, ElementsAre(HasSubstr("Is a directory")));
+}
+
+TEST(Files, AKeysFileWhoseUsersWouldBeOverlookedIsWarnedOf) {
+    const TempFolder folder;
+    folder.write("keys.csv", "key,Account ID,note\nk,acme,x\n");
+    EXPECT_THAT(valid_rules(an_upstream + "clients: {user: bearer, keys: keys.csv}", folder.path() / "r.yaml").warnings,
+                ElementsAre(HasSubstr("the column `Account ID`")));
 }
 
 TEST(Files, AKeySetThatIsDownStopsNeitherAStartNorAReload) {

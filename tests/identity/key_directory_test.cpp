@@ -51,11 +51,14 @@ TEST(KeyDirectory, UserAndPlanAreOptional) {
 }
 
 TEST(KeyDirectory, AnErrorNamesTheFileAndTheRowButNoKey) {
-    const std::vector<std::pair<std::string, std::string>> cases{
-        {"s3cret,a,free", "another user or plan"},  {",a,pro", "key is empty"},
-        {"sha256:s3cret,a,pro", "hash is damaged"}, {"s3cret2,a,b,pro", "more cells"},
-        {"\"s3cret2,a,pro", "never closed"},        {"1.23457E+15,a,pro", "rounded"},
-        {"s3cret2;a;pro", "not separated"}};
+    const std::vector<std::pair<std::string, std::string>> cases{{"s3cret,a,free", "another user or plan"},
+                                                                 {",a,pro", "key is empty"},
+                                                                 {"sha256:s3cret,a,pro", "hash is damaged"},
+                                                                 {"s3cret2,a,b,pro", "more cells"},
+                                                                 {"\"s3cret2,a,pro", "never closed"},
+                                                                 {"1.23457E+15,a,pro", "rounded"},
+                                                                 {"\"s3cret2,a,pro\n\"k3,b,pro", "stray quote"},
+                                                                 {"s3cret2;a;pro", "not separated"}};
     for (const auto& [row, complaint] : cases) {
         EXPECT_THAT(complaint_about("key,user,plan\ns3cret,a,pro\n" + row + "\n"),
                     AllOf(HasSubstr("keys.csv, row 3: "), HasSubstr(complaint), Not(HasSubstr("s3cret"))));

@@ -50,7 +50,7 @@ TEST(LogParser, JsonLines) {
     EXPECT_EQ(
         parsed(
             R"({"headers": {"Host": "h", "A": ["1", "2"]}, "time": "2030-01-02 03:04:05.000006+01:00", "ip": "192.0.2.1:80",)"
-            R"( "user": 7, "plan": null, "method": "PUT", "path": "/p", "status": "404", "other": {"time": 1}})"),
+            R"( "user": 7, "plan": null, "method": " PUT ", "path": "/p", "status": "404", "other": {"time": 1}})"),
         "2030-01-02 02:04:05.000006|192.0.2.1|7|PUT h/p|404|Host: h|A: 1|A: 2");
     EXPECT_EQ(parsed(R"({"time": 1893456000.5})"), "2030-01-01 00:00:00.5||| |0");
     EXPECT_THAT(parsed(R"({"time": "2030-01-02T03:04:05"})"), HasSubstr("with a zone"));
@@ -147,6 +147,7 @@ TEST(OrderedLog, AFileThatIsNoLogIsAnError) {
     EXPECT_THAT(complaint_of({line_at(0), "time,ip\n"}), HasSubstr("/1 has no readable line (line 1: it is neither"));
     EXPECT_THAT(complaint_of({"\n"}), HasSubstr("is empty; expected"));
     EXPECT_THAT(complaint_of({"\xFF\xFE{"}), HasSubstr("UTF-16"));
+    EXPECT_THAT(complaint_of({"[\n]\n"}), HasSubstr("JSON array"));
     EXPECT_THAT(complaint_of({"BZh9"}), HasSubstr("not with gzip"));
     EXPECT_THAT(complaint_of({gzipped(line_at(0)).replace(12, 4, "????")}), HasSubstr("damaged"));
 }

@@ -30,6 +30,18 @@ TEST(Keys, ShowPlainValuesAndHideCredentials) {
     EXPECT_EQ(key_for("query:q", {.target = "/?q=" + long_value}), "query:q=" + fingerprint(long_value));
 }
 
+TEST(Keys, EveryByteThatCouldSplitAKeyIsEscapedWhereverItStands) {
+    Gate gate{"{name: r, per: header:X, rate: 1/s}"};
+    for (int byte = 0; byte < 256; ++byte) {
+        for (std::size_t at = 1; at < 18; ++at) {
+            std::string value(19, 'a');
+            value[at] = static_cast<char>(byte);
+            const bool is_escaped = gate.keys({.headers = {{"X", value}}}) != "header:x=" + value;
+            ASSERT_EQ(is_escaped, byte <= ' ' || byte == '%' || byte == 0x7F) << byte << " at " << at;
+        }
+    }
+}
+
 TEST(Keys, TheFirstSourceFoundNamesTheUser) {
     const std::string sources = "user: [header:X-Key, cookie:sid, query:key, bearer, basic]";
     const auto user = [&](const Call& call) { return key_for("user", call, sources); };
