@@ -47,7 +47,7 @@ def write_log(file: Path, line: str, date: str, lines: int) -> None:
 def measure(rules: Path, log: Path, lines: int) -> tuple[float, float]:
     """Lines a second, and peak memory in MB."""
     start = time.monotonic()
-    command = harness.pinned(harness.MEASURED_CORE, [harness.HEADGATE, "replay", str(rules), str(log), "--json"])
+    command = [harness.HEADGATE, "replay", str(rules), str(log), "--json"]
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         # The peak that wait() reports would include this script's own, from before the exec.

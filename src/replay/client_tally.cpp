@@ -79,7 +79,7 @@ std::vector<RefusedClient> ClientTally::worst_hit(std::size_t most) const {
     worst.erase(end, worst.end());
     for (RefusedClient& client : worst) {
         if (const auto known = clients_.find(client_hash(client.key)); known != clients_.end())
-            client.requests = known->second.requests;
+            client.requests = std::uint64_t{known->second.requests};
     }
     return worst;
 }

@@ -40,8 +40,8 @@ public:
 
 private:
     struct Client {
-        std::uint64_t requests = 0;
-        bool was_refused = false;
+        std::uint64_t requests : 63 = 0;
+        bool was_refused : 1 = false;
     };
     struct Load {
         std::uint64_t client = 0;

@@ -57,7 +57,11 @@ void OrderedLog::look_ahead(std::size_t most, const std::function<bool(const Log
 }
 
 bool OrderedLog::next(LogRecord& record) {
-    while (!can_release()) {
+    while (released_.empty()) {
+        if (can_release()) {
+            release_earliest_second();
+            break;
+        }
         if (!open_.empty()) {
             read_one();
             continue;
@@ -66,45 +70,37 @@ bool OrderedLog::next(LogRecord& record) {
         throw BadInput{"{} is empty; expected JSON lines with a `time`, or a log in the common or combined format",
                        sources_.size() == 1 ? file_name(0) : "every log"};
     }
-    if (straggler_is_first()) {
-        std::pop_heap(stragglers_.begin(), stragglers_.end(), comes_after);
-        spare_ = std::move(stragglers_.back().record);
-        stragglers_.pop_back();
-    } else {
-        spare_ = std::move(in_order_.front().record);
-        in_order_.pop_front();
-    }
-    held_bytes_ -= spare_->footprint();
-    released_until_ = spare_->time;
-    std::swap(record, *spare_);
+    LogRecord& earliest = *spare_.emplace_back(std::move(released_.back().record));
+    released_.pop_back();
+    held_bytes_ -= earliest.footprint();
+    std::swap(record, earliest);
     return true;
 }
 
-bool OrderedLog::comes_after(const Held& a, const Held& b) {
-    if (a.time != b.time) return a.time > b.time;
-    return std::tie(a.record->file, a.record->line) > std::tie(b.record->file, b.record->line);
-}
-
-bool OrderedLog::straggler_is_first() const {
-    return !stragglers_.empty() && (in_order_.empty() || comes_after(in_order_.front(), stragglers_.front()));
-}
-
 bool OrderedLog::can_release() const {
-    if (in_order_.empty() && stragglers_.empty()) return false;
+    if (waiting_.empty()) return false;
     if (open_.empty() || held_bytes_ > max_held_bytes_) return true;
-    return (straggler_is_first() ? stragglers_.front() : in_order_.front()).time < open_.front()->horizon();
+    return waiting_.begin()->first + std::chrono::seconds{1} <= open_.front()->horizon();
+}
+
+void OrderedLog::release_earliest_second() {
+    released_ = std::move(waiting_.extract(waiting_.begin()).mapped());
+    std::sort(released_.begin(), released_.end(), [](const Held& a, const Held& b) {
+        return std::tie(a.time, a.file, a.line) > std::tie(b.time, b.file, b.line);
+    });
+    released_until_ = released_.front().time;
 }
 
 const LogRecord* OrderedLog::read_one() {
     const auto is_ahead = [](const Source* a, const Source* b) { return a->newest > b->newest; };
     std::pop_heap(open_.begin(), open_.end(), is_ahead);
     Source& source = *open_.back();
-    if (!spare_) spare_ = std::make_unique<LogRecord>();
-    if (!read_record(source, *spare_)) {
+    if (spare_.empty()) spare_.push_back(std::make_unique<LogRecord>());
+    if (!read_record(source, *spare_.back())) {
         open_.pop_back();
         return nullptr;
     }
-    const LogRecord* record = spare_.get();
+    const LogRecord* record = spare_.back().get();
     const bool is_late = record->time < source.horizon();
     source.note_time(record->time);
     std::push_heap(open_.begin(), open_.end(), is_ahead);
@@ -113,7 +109,8 @@ const LogRecord* OrderedLog::read_one() {
              is_late ? "it is over five minutes out of order" : "it is out of order in a very dense log");
         return nullptr;
     }
-    hold(std::move(spare_));
+    hold(std::move(spare_.back()));
+    spare_.pop_back();
     return record;
 }
 
@@ -149,13 +146,8 @@ void OrderedLog::skip(SkippedLines& kind, const Source& source, std::string_view
 
 void OrderedLog::hold(std::unique_ptr<LogRecord> record) {
     held_bytes_ += record->footprint();
-    Held held{record->time, std::move(record)};
-    if (in_order_.empty() || comes_after(held, in_order_.back())) {
-        in_order_.push_back(std::move(held));
-        return;
-    }
-    stragglers_.push_back(std::move(held));
-    std::push_heap(stragglers_.begin(), stragglers_.end(), comes_after);
+    std::vector<Held>& second = waiting_[std::chrono::floor<std::chrono::seconds>(record->time)];
+    second.push_back({record->time, record->file, record->line, std::move(record)});
 }
 
 }  // namespace headgate

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -66,28 +66,30 @@ private:
     };
     struct Held {
         WallTime time;
+        std::uint32_t file;
+        std::uint64_t line;
         std::unique_ptr<LogRecord> record;
     };
 
-    static bool comes_after(const Held& a, const Held& b);
     // From the source that is furthest behind. Null when that gave none.
     const LogRecord* read_one();
     bool read_record(Source& source, LogRecord& record);
     void skip(SkippedLines& kind, const Source& source, std::string_view why);
     void hold(std::unique_ptr<LogRecord> record);
-    [[nodiscard]] bool straggler_is_first() const;
     [[nodiscard]] bool can_release() const;
+    void release_earliest_second();
 
     LogParser parser_;
     std::vector<Source> sources_;
     // Those with lines left, as a heap with the one furthest behind on top.
     std::vector<Source*> open_;
-    // Most records come in order and only queue; the others go through a heap.
-    std::deque<Held> in_order_;
-    std::vector<Held> stragglers_;
+    // By second, each sorted only when its turn comes; one heap of them all would miss the cache at every level.
+    std::map<std::chrono::sys_seconds, std::vector<Held>> waiting_;
+    // The earliest last.
+    std::vector<Held> released_;
     std::size_t held_bytes_ = 0;
     std::size_t max_held_bytes_;
-    std::unique_ptr<LogRecord> spare_;
+    std::vector<std::unique_ptr<LogRecord>> spare_;
     WallTime released_until_ = WallTime::min();
     LogFlaws flaws_;
 };

@@ -1,6 +1,7 @@
 #include "replay/replay.hpp"
 
 #include "replay/json_report.hpp"
+#include "replay/read_ahead.hpp"
 
 namespace headgate {
 
@@ -24,10 +25,11 @@ Summary replay_logs(const Config& config, const std::vector<std::string>& logs, 
                               options.on_decision(line);
                           }};
     std::uint64_t played = 0;
-    for (LogRecord record; log.next(record);) {
+    ReadAhead reader{log};
+    for (LogRecord record; reader.next(record);) {
         simulation.play(record);
         if (++played % requests_between_progress == 0 && options.on_progress)
-            options.on_progress(played, log.share_read());
+            options.on_progress(played, reader.share_read());
     }
     simulation.finish();
 
