@@ -45,7 +45,8 @@ def main() -> int:
         harness.wait_until(lambda: all(node.metric("redis_nodes") == 3 for node in nodes), "the nodes to meet")
         print(f"Three gateways share a limit of {LIMIT:,}/hour. Each gets {SECONDS} s of wrk.\n")
         print(f"{'':30} {'sent':>8} {'admitted':>9}  {'by each node':22} {'Redis calls':>11}")
-        return 0 if all([run_trial(nodes, *trial) for trial in TRIALS]) else 1
+        results = [run_trial(nodes, *trial) for trial in TRIALS]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

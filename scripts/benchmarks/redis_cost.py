@@ -49,7 +49,7 @@ def measure(origin: harness.Server, limits: list[str], users: int, modes: list[s
         if users == USERS:
             used = redis_harness.redis_info(redis, "used_memory") - empty
             print(f"{used / users:.0f} bytes of Redis's memory a user")
-        return meets
+    return meets
 
 
 def main() -> int:

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 
 #include "limit/spec.hpp"
 
@@ -15,7 +15,10 @@ struct KeyHash {
     std::uint32_t route = 0;
     std::uint32_t check = 0;
 
-    friend auto operator<=>(const KeyHash&, const KeyHash&) = default;
+    friend bool operator==(const KeyHash&, const KeyHash&) = default;
+    friend bool operator<(const KeyHash& a, const KeyHash& b) {
+        return std::tie(a.place, a.route, a.check) < std::tie(b.place, b.route, b.check);
+    }
 };
 
 // Hashes with a secret, so that clients cannot choose keys that collide.

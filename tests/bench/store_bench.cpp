@@ -110,7 +110,14 @@ void three_limits_with_hashing(benchmark::State& state) {
     }
     state.SetItemsProcessed(state.iterations());
 }
-BENCHMARK(three_limits_with_hashing)->Arg(1)->Arg(256)->Arg(million)->Threads(1)->Threads(2)->UseRealTime();
+BENCHMARK(three_limits_with_hashing)
+    ->Arg(1)
+    ->Arg(256)
+    ->Arg(million / 3)
+    ->Arg(million)
+    ->Threads(1)
+    ->Threads(2)
+    ->UseRealTime();
 
 double resident_bytes() {
     malloc_trim(0);
