@@ -56,7 +56,8 @@ def requests_script() -> str:
     local senders, prepared, turn = {{{senders}}}, {{}}, 0
     function init()
         for i, sender in ipairs(senders) do
-            prepared[i] = wrk.format(nil, nil, {{Authorization = "Bearer " .. sender[1], ["X-Forwarded-For"] = sender[2]}})
+            prepared[i] = wrk.format(nil, nil, {{Authorization = "Bearer " .. sender[1],
+                                                 ["X-Forwarded-For"] = sender[2]}})
         end
     end
     function request() turn = turn % #prepared + 1; return prepared[turn] end"""

@@ -8,6 +8,7 @@ namespace {
 
 // Peaks beyond 2^±this are drawn with the outermost.
 constexpr int widest_peak_power = 10;
+constexpr std::size_t most_pending_sightings = 32;
 
 // The same in every run, unlike Abseil's, so that a report can be repeated.
 std::uint64_t client_hash(const std::string& key) {
@@ -20,9 +21,18 @@ void ClientTally::count(const Charge& charge, bool refused) {
     if (refused) count_refusal(charge.key);
     const std::uint64_t hash = client_hash(charge.key);
     if (!is_sampled(hash)) return;
-    Client& client = clients_[hash];
-    ++client.requests;
-    client.was_refused |= refused;
+    clients_.prefetch(hash);
+    pending_.push_back({hash, refused});
+    if (pending_.size() == most_pending_sightings) catch_up();
+}
+
+void ClientTally::catch_up() {
+    for (const Sighting& sighting : pending_) {
+        Client& client = clients_[sighting.client];
+        ++client.requests;
+        client.was_refused |= sighting.refused;
+    }
+    pending_.clear();
     if (clients_.size() <= max_clients_) return;
     ++sample_bits_;
     absl::erase_if(clients_, [this](const auto& entry) { return !is_sampled(entry.first); });

@@ -31,6 +31,9 @@ public:
     // Follows the client's peak: `units` weigh on it from `time` for `length`. Comes right after `count`.
     void weigh(const Charge& charge, Units units, WallTime time, Duration length, Duration precision);
 
+    // Takes in the last requests; comes before any of the results is asked for.
+    void catch_up();
+
     [[nodiscard]] bool is_estimate() const { return sample_bits_ > 0; }
     [[nodiscard]] std::uint64_t clients() const { return std::uint64_t{clients_.size()} << sample_bits_; }
     [[nodiscard]] std::uint64_t clients_refused() const;
@@ -42,6 +45,10 @@ private:
     struct Client {
         std::uint64_t requests : 63 = 0;
         bool was_refused : 1 = false;
+    };
+    struct Sighting {
+        std::uint64_t client = 0;
+        bool refused = false;
     };
     struct Load {
         std::uint64_t client = 0;
@@ -65,6 +72,8 @@ private:
     std::size_t max_clients_;
     unsigned sample_bits_ = 0;
     absl::flat_hash_map<std::uint64_t, Client> clients_;
+    // Entered a few at a time, since the table is too large for the cache and their look-ups can then overlap.
+    std::vector<Sighting> pending_;
     absl::flat_hash_map<std::uint64_t, Peak> peaks_;
     std::priority_queue<Load, std::vector<Load>, std::greater<>> loads_;
     absl::flat_hash_map<std::string, std::uint64_t> refusals_;

@@ -29,6 +29,8 @@ public:
     }
     [[nodiscard]] bool has_client() const { return address || !get(Part::client).empty(); }
     [[nodiscard]] std::size_t footprint() const { return sizeof *this + text_.capacity(); }
+    // A record comes back minutes of log after it was last touched, and is no longer in the cache.
+    void prefetch_text() const { __builtin_prefetch(text_.data()); }
     // Both are views of this record.
     void describe(RequestHead& head, RecordedIdentity& identity) const;
 

@@ -2,6 +2,7 @@
 
 #include <absl/time/time.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -24,7 +25,7 @@ public:
         return value;
     }
     bool take(std::string_view any_of) {
-        const bool found = !rest_.empty() && any_of.find(rest_.front()) != std::string_view::npos;
+        const bool found = !rest_.empty() && std::count(any_of.begin(), any_of.end(), rest_.front()) > 0;
         if (found) rest_.remove_prefix(1);
         return found;
     }

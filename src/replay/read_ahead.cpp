@@ -4,6 +4,7 @@ namespace headgate {
 namespace {
 
 constexpr std::size_t records_in_batch = 8192;
+constexpr std::size_t records_prefetched = 4;
 constexpr std::size_t max_batch_bytes = 16 << 20;
 
 }  // namespace
@@ -17,6 +18,8 @@ bool ReadAhead::next(LogRecord& record) {
         if (!current_.is_last) read_coming();
     }
     std::swap(record, current_.records[position_++]);
+    if (position_ + records_prefetched < current_.size)
+        current_.records[position_ + records_prefetched].prefetch_text();
     return true;
 }
 

@@ -35,6 +35,7 @@ Summary replay_logs(const Config& config, const std::vector<std::string>& logs, 
 
     summary.flaws = log.flaws();
     for (LimitIndex limit = 0; limit < summary.limits.size(); ++limit) {
+        summary.limits[limit].clients.catch_up();
         summary.limits[limit].not_judged = coverage.reason(limit);
         summary.limits[limit].missed = coverage.missed(limit);
     }

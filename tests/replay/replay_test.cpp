@@ -153,6 +153,7 @@ TEST(ClientTally, PastItsRoomItEstimatesAndKeepsTheWorst) {
         tally.count({.key = std::to_string(i)}, i % 2 == 0);
         if (i % 10 == 0) tally.count({.key = "heavy"}, true);
     }
+    tally.catch_up();
     EXPECT_TRUE(tally.is_estimate());
     EXPECT_NEAR(static_cast<double>(tally.clients()), 50'000, 5000);
     EXPECT_NEAR(static_cast<double>(tally.clients_refused()), 25'000, 3000);
