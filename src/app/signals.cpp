@@ -37,7 +37,7 @@ SignalListener::SignalListener(EventLoop& loop, std::function<void(int)> on_sign
       signals_{open_signal_descriptor()},
       seat_{poller_.join(signals_.get(), *this)} {}
 
-void SignalListener::on_events(std::uint32_t /*events*/) {
+void SignalListener::on_turn() {
     signalfd_siginfo received{};
     while (::read(signals_.get(), &received, sizeof received) > 0) on_signal_(static_cast<int>(received.ssi_signo));
 }

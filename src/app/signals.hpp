@@ -19,7 +19,7 @@ public:
     ~SignalListener() { poller_.leave(seat_); }
 
 private:
-    void on_events(std::uint32_t events) override;
+    void on_turn() override;
 
     Poller& poller_;
     std::function<void(int)> on_signal_;

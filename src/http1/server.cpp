@@ -14,13 +14,13 @@ public:
         if (session_) session_->detach();
     }
 
+    void read_ahead() override {
+        if (!session_) begin_session();
+    }
+
     void on_ready() override {
-        if (!session_) {
-            if (!connection_.socket().may_read()) return;
-            session_ = sessions_.take(connection_.set().loop().buffers(), sessions_);
-            session_->attach(connection_, service_, session_, std::exchange(is_new_, false));
-        }
-        session_->on_ready();
+        if (!session_ && connection_.socket().may_read()) begin_session();
+        if (session_) session_->on_ready();
     }
 
     void on_deadline() override {
@@ -35,6 +35,11 @@ public:
     [[nodiscard]] bool awaits_client() const override { return session_ && session_->awaits_client(); }
 
 private:
+    void begin_session() {
+        session_ = sessions_.take(connection_.set().loop().buffers(), sessions_);
+        session_->attach(connection_, service_, session_, std::exchange(is_new_, false));
+    }
+
     ClientConnection& connection_;
     Service& service_;
     Recycler<Http1Session>& sessions_;

@@ -21,6 +21,7 @@ void Http1Session::attach(ClientConnection& connection, Service& service, std::u
     service_ = &service;
     home_ = &home;
     wire_.attach(&connection.socket());
+    wire_.read_ahead();
     request_.peer = connection.peer();
     request_.secure = connection.socket().is_tls();
     stage_ = Stage::awaiting_head;
@@ -34,13 +35,13 @@ void Http1Session::detach() {
 }
 
 void Http1Session::on_ready() {
+    if (stage_ == Stage::finished) stage_ = Stage::wrapping_up;
     if (stage_ == Stage::serving) {
         if (wire_.flush() == Io::failed) connection_->close();
         watch_for_departure();
-        running_ = true;
         if (!connection_->is_closed()) handler_->on_progress();
     }
-    run(true);
+    run();
 }
 
 void Http1Session::on_deadline() {
@@ -48,14 +49,10 @@ void Http1Session::on_deadline() {
         if (!wire_.output().empty()) connection_->socket().reset();
         return connection_->close();
     }
-    running_ = true;
     serve({408, "the request's head did not arrive in time"});
-    run(false);
 }
 
-// `may_serve` is false inside a handler's call, where a new request must not begin.
-void Http1Session::run(bool may_serve) {
-    running_ = true;
+void Http1Session::run() {
     Step step = Step::again;
     for (int steps = 0; step == Step::again && !connection_->is_closed(); ++steps) {
         if (steps == steps_per_turn) {
@@ -63,23 +60,19 @@ void Http1Session::run(bool may_serve) {
             break;
         }
         switch (stage_) {
-            case Stage::awaiting_head: step = await_head(may_serve); break;
-            case Stage::serving: step = Step::wait; break;
+            case Stage::awaiting_head: step = await_head(); break;
+            case Stage::serving:
+            case Stage::finished: step = Step::wait; break;
             case Stage::wrapping_up: step = wrap_up(); break;
             case Stage::lingering: step = linger(); break;
         }
     }
-    running_ = false;
     if (step == Step::idle) return detach();
-    wire_.rest();
+    if (stage_ != Stage::finished) wire_.rest();
 }
 
-Http1Session::Step Http1Session::await_head(bool may_serve) {
+Http1Session::Step Http1Session::await_head() {
     if (!wire_.has_input() && !connection_->socket().may_read()) return Step::idle;
-    if (!may_serve) {
-        yield();
-        return Step::wait;
-    }
     const HeadText head = wire_.read_head(connection_->set().max_header());
     switch (head.status) {
         case HeadText::Status::complete: head_text_ = head.text; return serve({});
@@ -106,7 +99,6 @@ Http1Session::Step Http1Session::serve(Fault fault) {
             request_.head.fields.has(FieldId::expect) && !request_.body.is_empty() && !speaks_1_0();
     }
     wire_.incoming_body().start(request_.body);
-    wire_.rest();
     header_timeout_is_set_ = false;
     connection_->cancel_timeout();
     connection_->set_busy(true);
@@ -192,8 +184,9 @@ Socket* Http1Session::bare_socket() {
 
 void Http1Session::finish() {
     handler_ = nullptr;
-    stage_ = Stage::wrapping_up;
-    if (!running_) run(false);
+    stage_ = Stage::finished;
+    // It is sent with the loop's other writes.
+    yield();
 }
 
 void Http1Session::cut() {

@@ -26,7 +26,7 @@ public:
     [[nodiscard]] bool awaits_client() const { return current_.awaits_body || !connection_->socket().may_write(); }
 
 private:
-    enum class Stage { awaiting_head, serving, wrapping_up, lingering };
+    enum class Stage { awaiting_head, serving, finished, wrapping_up, lingering };
     enum class Step { again, wait, idle };
 
     [[nodiscard]] const Request& request() const override { return request_; }
@@ -44,8 +44,8 @@ private:
     void finish() override;
     void cut() override;
 
-    void run(bool may_serve);
-    Step await_head(bool may_serve);
+    void run();
+    Step await_head();
     Step serve(Fault fault);
     void watch_for_departure();
     Step wrap_up();
@@ -66,7 +66,6 @@ private:
     std::string head_text_;
     Request request_;
     Stage stage_ = Stage::awaiting_head;
-    bool running_ = false;
     bool header_timeout_is_set_ = false;
     SteadyTime linger_until_;
 

@@ -26,6 +26,10 @@ Io Wire::fill(std::size_t most) {
     return got.status;
 }
 
+void Wire::read_ahead() {
+    if (input_.empty()) fill(head_read_size);
+}
+
 HeadText Wire::read_head(std::size_t most) {
     if (input_.size() > searched_) {
         const HeadText buffered = find_head(most);

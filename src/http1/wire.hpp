@@ -30,6 +30,8 @@ public:
     // Forgets whatever is buffered.
     void attach(Socket* socket);
 
+    // Fetches the start of a head. An end or a failure will be met again by `read_head`.
+    void read_ahead();
     // Reads from the socket at most once.
     [[nodiscard]] HeadText read_head(std::size_t most);
     [[nodiscard]] BodyDecoder& incoming_body() { return decoder_; }

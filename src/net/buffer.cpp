@@ -3,7 +3,7 @@
 namespace headgate {
 namespace {
 
-constexpr std::size_t most_spare_blocks = 64;
+constexpr std::size_t most_spare_blocks = 192;
 constexpr std::size_t few_bytes = 8192;
 
 }  // namespace

@@ -15,6 +15,7 @@ class ConnectionSet;
 class Protocol : public Retirable {
 public:
     virtual void on_ready() = 0;
+    virtual void read_ahead() {}
     virtual void on_deadline() = 0;
     // The gateway is stopping: finish what has begun, then close.
     virtual void on_drain() = 0;
@@ -54,6 +55,7 @@ private:
     friend class ConnectionSet;
 
     void on_ready() override;
+    void read_ahead() override { protocol_->read_ahead(); }
     void on_deadline() override { protocol_->on_deadline(); }
 
     ConnectionSet& set_;

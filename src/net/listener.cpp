@@ -68,7 +68,7 @@ Acceptor::Acceptor(EventLoop& loop, Descriptor socket, AcceptObserver& observer)
       seat_{loop.poller().join(socket_.get(), *this)},
       retry_{loop.deadlines(), *this} {}
 
-void Acceptor::on_events(std::uint32_t /*events*/) {
+void Acceptor::on_turn() {
     if (accept_waiting(accepts_per_turn)) loop_.poller().wake(seat_);
 }
 

@@ -38,8 +38,8 @@ public:
     bool accept_waiting(int most);
 
 private:
-    void on_events(std::uint32_t events) override;
-    void on_deadline() override { on_events(0); }
+    void on_turn() override;
+    void on_deadline() override { on_turn(); }
 
     EventLoop& loop_;
     Descriptor socket_;

@@ -42,12 +42,17 @@ void Poller::wake(Seat seat) {
 }
 
 int Poller::poll() {
-    std::array<epoll_event, 256> events;
+    std::array<epoll_event, 64> events;
     const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+    const auto occupant_of = [this](const epoll_event& event) {
+        const Occupant& occupant = seats_[static_cast<Seat>(event.data.u64)];
+        return occupant.generation == event.data.u64 >> 32 ? occupant.pollable : nullptr;
+    };
     for (int i = 0; i < count; ++i) {
-        const std::uint64_t tag = events[i].data.u64;
-        const Occupant& occupant = seats_[static_cast<Seat>(tag)];
-        if (occupant.generation == tag >> 32) occupant.pollable->on_events(events[i].events);
+        if (Pollable* pollable = occupant_of(events[i])) pollable->on_events(events[i].events);
+    }
+    for (int i = 0; i < count; ++i) {
+        if (Pollable* pollable = occupant_of(events[i])) pollable->on_turn();
     }
     return count;
 }
@@ -56,7 +61,9 @@ void Poller::run_woken() {
     running_.swap(woken_);
     for (const Seat seat : running_) {
         Occupant& occupant = seats_[seat];
-        if (std::exchange(occupant.woken, false)) occupant.pollable->on_events(occupant.refused ? EPOLLERR : 0U);
+        if (!std::exchange(occupant.woken, false)) continue;
+        if (occupant.refused) occupant.pollable->on_events(EPOLLERR);
+        occupant.pollable->on_turn();
     }
     running_.clear();
 }

@@ -10,8 +10,10 @@ namespace headgate {
 
 class Pollable {
 public:
-    // `events` is epoll's mask, or 0 after Poller::wake. The callee may destroy itself.
-    virtual void on_events(std::uint32_t events) = 0;
+    // Takes in epoll's mask. Called for a whole batch before any of it is acted on, so it must affect nobody else.
+    virtual void on_events(std::uint32_t /*events*/) {}
+    // After events or Poller::wake. The callee may destroy itself.
+    virtual void on_turn() = 0;
 
 protected:
     ~Pollable() = default;
@@ -19,6 +21,9 @@ protected:
 
 // The edge-triggered epoll set that holds a loop's data sockets; Asio waits on the set as a whole.
 // A socket in it needs no pending operation, so an idle connection costs a few bytes and closing one cancels nothing.
+//
+// A batch goes in three passes: all reads, all decisions, then all writes (by `wake`). A trip through the kernel's
+// TCP stack leaves our code cold in the caches, so requests cost less when no system call comes between them.
 class Poller {
 public:
     using Seat = std::uint32_t;

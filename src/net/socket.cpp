@@ -24,7 +24,7 @@ void Socket::on_events(std::uint32_t events) {
     writable_ |= (events & EPOLLOUT) != 0;
     peer_finished_ |= (events & EPOLLRDHUP) != 0;
     broken_ |= (events & EPOLLERR) != 0;
-    observer_->on_ready();
+    if (readable_) observer_->read_ahead();
 }
 
 Transfer Socket::read(std::span<char> into) {

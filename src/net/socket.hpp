@@ -24,6 +24,8 @@ class SocketObserver {
 public:
     // Something may have changed; it is no promise. The callee may destroy the socket.
     virtual void on_ready() = 0;
+    // Bytes have come. A chance to read them into a buffer, and do nothing else, before `on_ready`.
+    virtual void read_ahead() {}
 
 protected:
     ~SocketObserver() = default;
@@ -85,6 +87,7 @@ private:
     friend struct SocketBio;
 
     void on_events(std::uint32_t events) override;
+    void on_turn() override { observer_->on_ready(); }
     Transfer receive(std::span<char> into, int flags);
     Transfer send(std::string_view bytes, int flags);
     Transfer outcome_of_read(ssize_t result);

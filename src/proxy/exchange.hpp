@@ -25,6 +25,7 @@ private:
     void on_progress() override;
     void on_client_gone() override;
     void on_ready() override { follow(forwarder_.advance()); }
+    void read_ahead() override { forwarder_.read_ahead(); }
     void on_deadline() override;
     void on_reply_head(const ReplyHead& head) override;
     void on_reply_body(std::string_view bytes) override { meter_->on_body(bytes); }

@@ -19,7 +19,10 @@ bool is_idempotent(std::string_view method) {
 
 Forwarder::Status Forwarder::start(const Plan& plan) {
     plan_ = plan;
-    return advance();
+    if (const Stop stop = connect()) return *stop;
+    // It is sent with the loop's other writes.
+    connection_->socket().wake();
+    return Status::working;
 }
 
 void Forwarder::reset() {

@@ -61,6 +61,9 @@ public:
     [[nodiscard]] Status start(const Plan& plan);
     // After any event on either side.
     [[nodiscard]] Status advance();
+    void read_ahead() {
+        if (attempt_.is_established && account_.status == 0) connection_->wire().read_ahead();
+    }
     // While `working`: when to call `expire`.
     [[nodiscard]] SteadyTime due() const;
     [[nodiscard]] Status expire();

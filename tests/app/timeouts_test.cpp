@@ -84,7 +84,7 @@ TEST_F(DefaultTimeouts, AReplyThatStallsIsCut) {
 
 TEST_F(DefaultTimeouts, AClientThatNeverReadsIsClosedAndItsSlotFreed) {
     Connection upstream = begin(request_text("GET", "/"));
-    upstream.send_until_blocked(reply_text(200, std::string(100'000'000, 'x')));
+    upstream.send_until_blocked(reply_text(200, std::string(std::size_t{100} << 20, 'x')));
     EXPECT_EQ(gateway.connect().get("/").status, 429);
     gateway.advance_and_settle(60s);
     EXPECT_TRUE(upstream.awaits_close());

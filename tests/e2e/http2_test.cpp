@@ -85,7 +85,7 @@ TEST_F(Http2, AClosedWindowHoldsTheUpstreamBack) {
     FrameClient client{gateway->port()};
     client.get(1, "/");
     Connection upstream = listener.accept();
-    const std::string reply = reply_text(200, std::string(100'000'000, 'x'));
+    const std::string reply = reply_text(200, std::string(std::size_t{100} << 20, 'x'));
     EXPECT_LT(upstream.send_until_blocked(reply), reply.size() / 2);
     const auto received = [&client] {
         std::size_t bytes = 0;
