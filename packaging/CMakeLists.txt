@@ -1,0 +1,26 @@
+include(GNUInstallDirs)
+
+install(TARGETS headgate COMPONENT program)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/DEVELOPERS.md TYPE DOC COMPONENT program)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/config TYPE DOC COMPONENT program)
+
+# These belong at fixed places, so only the package has them.
+install(FILES headgate.yaml DESTINATION /etc/headgate COMPONENT service EXCLUDE_FROM_ALL)
+install(FILES headgate.service DESTINATION /lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The headgate maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "It stands before an HTTP API, and forwards each request or answers 429 by rules in YAML.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_COMPONENTS_ALL program service)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION httpd)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, tzdata")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
+include(CPack)
