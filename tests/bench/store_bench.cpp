@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <malloc.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -156,6 +157,38 @@ void pin_thread(const cpu_set_t& allowed, bool last) {
     sched_setaffinity(0, sizeof only, &only);
 }
 
+// Times decisions. With both cores busy, any other process stalls them too, so the longest is also kept of those
+// that came while the kernel left this process's threads alone.
+class StallMeter {
+public:
+    void send(Caller& caller, std::uint64_t user) {
+        if (++sent_ % 1000 == 0) settled_preemptions_ = std::exchange(recent_preemptions_, preemptions());
+        const SteadyTime start = std::chrono::steady_clock::now();
+        caller.send(user);
+        const Duration took = std::chrono::steady_clock::now() - start;
+        longest_ = std::max(longest_, took);
+        if (took > longest_undisturbed_ && preemptions() == settled_preemptions_) longest_undisturbed_ = took;
+    }
+
+    void report(benchmark::State& state, const std::string& phase) {
+        state.counters[phase + "_us"] = static_cast<double>(std::exchange(longest_, {}) / 1us);
+        state.counters[phase + "_unpreempted_us"] = static_cast<double>(std::exchange(longest_undisturbed_, {}) / 1us);
+    }
+
+private:
+    static long preemptions() {
+        rusage usage{};
+        getrusage(RUSAGE_SELF, &usage);
+        return usage.ru_nivcsw;
+    }
+
+    std::uint64_t sent_ = 0;
+    long recent_preemptions_ = preemptions();
+    long settled_preemptions_ = recent_preemptions_;
+    Duration longest_{};
+    Duration longest_undisturbed_{};
+};
+
 // The longest decision while a table grows to ten million keys, and while another thread sweeps them all away.
 void longest_stall_at_ten_million_keys(benchmark::State& state) {
     const auto limits = std::make_shared<LimitSpecs>(LimitSpecs{limit_of(Algorithm::sliding_window, 1min, 100)});
@@ -164,15 +197,10 @@ void longest_stall_at_ten_million_keys(benchmark::State& state) {
     cpu_set_t cores{};
     sched_getaffinity(0, sizeof cores, &cores);
     pin_thread(cores, false);
-    Duration longest{};
-    const auto send = [&](std::uint64_t user) {
-        const SteadyTime start = std::chrono::steady_clock::now();
-        caller.send(user);
-        longest = std::max(longest, std::chrono::steady_clock::now() - start);
-    };
+    StallMeter meter;
     for (auto _ : state) {
-        for (std::uint64_t user = 0; user < 10 * million; ++user) send(user);
-        state.counters["growing_us"] = static_cast<double>(std::exchange(longest, {}) / 1us);
+        for (std::uint64_t user = 0; user < 10 * million; ++user) meter.send(caller, user);
+        meter.report(state, "growing");
 
         caller.now = caller.now + 1h;
         std::atomic<bool> sweeping = true;
@@ -182,9 +210,9 @@ void longest_stall_at_ten_million_keys(benchmark::State& state) {
             sweeping = false;
         }};
         pin_thread(cores, false);
-        for (std::uint64_t seed = 0; sweeping;) send(next_user(seed, 10'000));
+        for (std::uint64_t seed = 0; sweeping;) meter.send(caller, next_user(seed, 10'000));
         sweeper.join();
-        state.counters["sweeping_us"] = static_cast<double>(longest / 1us);
+        meter.report(state, "sweeping");
     }
     sched_setaffinity(0, sizeof cores, &cores);
 }
