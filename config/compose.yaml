@@ -8,11 +8,11 @@ name: headgate-fleet
 
 x-gateway: &gateway
   build: ..
-  entrypoint: [headgate]
-  command: [run, /etc/headgate/headgate.yaml]
   volumes: ["./fleet.yaml:/etc/headgate/headgate.yaml:ro"]
   environment:
     LISTEN: "8080"
+    # Where the image's health check asks.
+    ADMIN: 127.0.0.1:8081
     UPSTREAM: http://api:80
     REDIS_URL: redis://redis:6379
   depends_on: [api, redis]

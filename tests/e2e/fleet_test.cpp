@@ -152,7 +152,7 @@ TEST_F(FleetOfGateways, RejectAnswers503UntilRedisIsBackAndANodeStopsCleanlyWith
 
 TEST_F(FleetOfGateways, TheExampleWorks) {
     const std::string example = read_file(source_path("config/fleet.yaml"));
-    const std::vector<std::string> environment{"LISTEN=127.0.0.1:0", "UPSTREAM=" + origin.url(),
+    const std::vector<std::string> environment{"LISTEN=127.0.0.1:0", "ADMIN=127.0.0.1:0", "UPSTREAM=" + origin.url(),
                                                "REDIS_URL=" + redis.url(), "REDIS_TIMEOUT=10s"};
     for (int i = 0; i < 2; ++i) nodes.emplace_back(example, nullptr, environment);
     for (std::size_t i = 0; i < 7; ++i) {
