@@ -38,8 +38,9 @@ CustomRefusal read_refusal(const Setting& map) {
     CustomRefusal refusal;
     const Section section{map, {"status", "body", "content_type", "headers"}};
     section.read("status", [&](const Setting& value) {
-        refusal.status = static_cast<unsigned>(value.number(200, 599));
-        if (refusal.status == 204U || refusal.status == 205U || refusal.status == 304U) {
+        const auto status = static_cast<unsigned>(value.number(200, 599));
+        refusal.status = status;
+        if (status == 204 || status == 205 || status == 304) {
             throw BadInput{"a {} reply can have no body, and a refusal has one; choose another status",
                            *refusal.status};
         }

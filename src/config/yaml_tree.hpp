@@ -12,7 +12,9 @@ struct TextPosition {
     int line = 1;
     int column = 1;
 
-    friend auto operator<=>(const TextPosition&, const TextPosition&) = default;
+    friend bool operator<(TextPosition a, TextPosition b) {
+        return a.line != b.line ? a.line < b.line : a.column < b.column;
+    }
 };
 
 struct Remark {

@@ -3,26 +3,48 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
+#include "base/text.hpp"
 #include "rules/assessor.hpp"
 
 namespace headgate {
+namespace {
+
+bool body_may_be_too_large(const JudgeInput& input) {
+    if (input.body) return false;
+    const auto length = parse_integer<std::uint64_t>(input.head.fields.find(FieldId::content_length).value_or(""));
+    return !length || *length > max_inspected_body;
+}
+
+bool looks_into_body(const LimitRule& rule) {
+    const std::vector<const Attribute*> used = rule.attributes();
+    return std::any_of(used.begin(), used.end(), [](const Attribute* attribute) { return attribute->in_body(); });
+}
+
+}  // namespace
 
 struct Judge::State {
-    explicit State(std::shared_ptr<const Rules> compiled) : rules{std::move(compiled)}, assessor{*rules} {}
+    explicit State(std::shared_ptr<const Rules> compiled) : rules{std::move(compiled)}, assessor{*rules} {
+        for (std::size_t limit = 0; limit < rules->limits.size(); ++limit) {
+            is_dry_run_on_body.push_back((*rules->specs)[limit].dry_run && looks_into_body(rules->limits[limit]));
+        }
+    }
 
     // Returns the first finding that rejects the request, if any does.
-    std::optional<Finding> charge(Judgement& judgement, const std::vector<bool>* left_out);
+    std::optional<Finding> charge(Judgement& judgement, const JudgeInput& input);
     std::uint64_t affinity(const Attribute& sticky);
     void describe(Sender& sender);
 
     std::shared_ptr<const Rules> rules;
     Assessor assessor;
+    std::vector<bool> is_dry_run_on_body;
     std::string sticky_key;
 };
 
-std::optional<Finding> Judge::State::charge(Judgement& judgement, const std::vector<bool>* left_out) {
+std::optional<Finding> Judge::State::charge(Judgement& judgement, const JudgeInput& input) {
     for (const LimitIndex limit : assessor.candidates()) {
-        if (left_out != nullptr && (*left_out)[limit]) continue;
+        if (input.left_out != nullptr && (*input.left_out)[limit]) continue;
+        // Asking for the body could end in a 413, and a dry run must cause no refusal.
+        if (is_dry_run_on_body[limit] && body_may_be_too_large(input)) continue;
         const Finding finding = assessor.assess(limit, judgement.charges);
         const LimitSpec& spec = (*rules->specs)[limit];
         if (finding.kind == Finding::Kind::charged && (spec.counts_by_status || spec.settles)) {
@@ -78,8 +100,8 @@ void Judge::judge(const JudgeInput& input, Judgement& judgement) {
     if (input.describe_sender) state_->describe(sender);
 
     const Attribute* unroutable = assessor.subject().take_ambiguous();
-    const std::optional<Finding> rejection = unroutable != nullptr ? Finding{Finding::Kind::ambiguous, unroutable}
-                                                                   : state_->charge(judgement, input.left_out);
+    const std::optional<Finding> rejection =
+        unroutable != nullptr ? Finding{Finding::Kind::ambiguous, unroutable} : state_->charge(judgement, input);
     const bool wants_body = assessor.subject().facts().wants_body();
     if (!rejection && !wants_body) return;
 

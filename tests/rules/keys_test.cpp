@@ -109,6 +109,13 @@ TEST(Keys, TheBodyIsAskedForOnlyWhereALimitCouldNeedIt) {
     EXPECT_EQ(next("/login", "10.0.0.1"), Judgement::Next::decide);
 }
 
+TEST(Keys, ADryRunAsksOnlyForABodyThatIsKnownToFit) {
+    Gate gate{"{name: r, per: form:name, rate: 1/s, mode: dry_run}"};
+    EXPECT_EQ(gate.keys({.headers = {{"Content-Length", "6"}}, .body = "name=a"}), "form:name=a");
+    EXPECT_EQ(gate.keys({.headers = {{"Content-Length", "70000"}}, .body = "name=a"}), "");
+    EXPECT_EQ(gate.keys({.headers = {{"Transfer-Encoding", "chunked"}}, .body = "name=a"}), "");
+}
+
 TEST(Sender, ALocationOrPlanHeaderCountsOnlyFromATrustedProxy) {
     Gate gate{"{name: r, per: [location, plan], rate: 1/s}",
               "trusted_proxies: 10.0.0.0/8, location: header:CF-IPCountry, plan: header:X-Plan, networks: {lab: "
