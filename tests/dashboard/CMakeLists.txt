@@ -1,2 +1,2 @@
-headgate_test(dashboard nlohmann_json::nlohmann_json)
+headgate_test(dashboard)
 add_dependencies(dashboard_test headgate)

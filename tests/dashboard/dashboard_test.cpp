@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "dashboard/browser.hpp"
+#include "support/browser.hpp"
 #include "support/gateway_process.hpp"
 #include "support/origin.hpp"
 

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "e2e/frame_client.hpp"
+#include "support/browser.hpp"
 #include "support/certificate.hpp"
 #include "support/gateway_process.hpp"
 #include "support/origin.hpp"
@@ -162,29 +163,21 @@ TEST_F(Http2, AStreamOutlivesACertificateReloadAndAShutdown) {
 TEST_F(Http2, InChromiumAPageFromAnotherOriginReadsItsRefusal) {
     const Origin api;
     start(api.url(), "log: {access: stdout, format: combined}\nlimits: [{name: one, per: ip, rate: 1/hour}]");
-    const std::string page = "<body><script>(async () => { const api = '" + url() + R"(';
+    const Origin site{[](const Message&) { return reply_text(200, "<p>A page", {"Content-Type: text/html"}); }};
+    Browser browser;
+    browser.command("Security.setIgnoreCertificateErrors", {{"ignore", true}});
+    browser.open(site.url());
+    ASSERT_TRUE(browser.shows("p", "A page"));
+    const nlohmann::json seen = browser.evaluate(
+        "(async (api) => {"
+        R"(
         await fetch(api, {mode: 'no-cors'});
         const reply = await fetch(api, {credentials: 'include'});
-        document.body.textContent = ['seen', reply.status, reply.headers.get('X-RateLimit-Limit'),
-                                     reply.headers.get('Retry-After') > 0, (await reply.json())['violated-policies']];
-        })()</script>)";
-    const Origin site{[&page](const Message&) { return reply_text(200, page, {"Content-Type: text/html"}); }};
-    std::vector<std::string> command{"chromium",
-                                     "--headless",
-                                     "--disable-gpu",
-                                     "--disable-quic",
-                                     "--no-first-run",
-                                     "--disable-background-networking",
-                                     "--disable-component-update",
-                                     "--disable-sync",
-                                     "--no-proxy-server",
-                                     "--ignore-certificate-errors",
-                                     "--virtual-time-budget=10000",
-                                     "--dump-dom",
-                                     "--user-data-dir=" + (folder.path() / "profile").string(),
-                                     site.url()};
-    if (::geteuid() == 0) command.emplace_back("--no-sandbox");
-    EXPECT_THAT(run_program(command).output, HasSubstr("seen,429,1,true,one"));
+        return [reply.status, reply.headers.get('X-RateLimit-Limit'), reply.headers.get('Retry-After') > 0,
+                (await reply.json())['violated-policies']];
+    })(')" +
+        url() + "')");
+    EXPECT_EQ(seen.dump(), R"([429,"1",true,["one"]])");
     gateway->stop();
     EXPECT_THAT(gateway->process().output(), HasSubstr("\"GET / HTTP/2.0\" 429"));
 }

@@ -4,6 +4,7 @@
 #include <random>
 #include <sstream>
 
+#include "support/browser.hpp"
 #include "support/gateway_process.hpp"
 #include "support/origin.hpp"
 
@@ -120,19 +121,10 @@ TEST_F(ReplayFiles, MistakesExitWithTwoAndHarmNoFile) {
 TEST_F(ReplayFiles, ThePageShowsChartsInABrowserAndKeepsNamesAsText) {
     const std::string page = folder.path() / "report.html";
     ASSERT_EQ(run_headgate({"replay", rules, log, "--html", page}).status, 0);
-    std::vector<std::string> browser{"chromium",
-                                     "--headless",
-                                     "--disable-gpu",
-                                     "--disable-quic",
-                                     "--no-first-run",
-                                     "--disable-background-networking",
-                                     "--disable-component-update",
-                                     "--disable-sync",
-                                     "--user-data-dir=" + (folder.path() / "profile").string(),
-                                     "--dump-dom",
-                                     "file://" + page};
-    if (geteuid() == 0) browser.emplace_back("--no-sandbox");
-    const std::string shown = run_program(browser).output;
+    Browser browser;
+    browser.open("file://" + page);
+    ASSERT_TRUE(browser.shows("svg"));
+    const std::string shown = browser.evaluate("document.documentElement.outerHTML");
     EXPECT_EQ(occurrences(shown, "<svg"), 2U);
     EXPECT_EQ(occurrences(shown, "<rect class=\"refused\""), 2U);
     EXPECT_THAT(shown, testing::HasSubstr("<td>header:x-name=&lt;script&gt;x&lt;/script&gt;</td>"));

@@ -1,4 +1,4 @@
-#include "dashboard/browser.hpp"
+#include "support/browser.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
