@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the includes in src/ against the table of folders in DEVELOPERS.md."""
+"""Checks the includes in src/ against the table of folders in DEVELOPERS.md, and that no type's name is used twice."""
 import re
 import sys
 from pathlib import Path
@@ -27,10 +27,18 @@ def faults_in(source: Path, allowed: dict[str, set[str]]) -> list[str]:
     return [f"{folder} may not include {name}" for name in foreign]
 
 
+def repeated_types() -> list[str]:
+    """All folders share one namespace, and the linker would silently mix two types of one name."""
+    names = [name for header in ROOT.glob("src/*/**/*.hpp")
+             for name in re.findall(r"^(?:struct|class|enum class) (\w+)(?: final)? [{:]", header.read_text(), re.M)]
+    return [f"two headers define {name}" for name in sorted(set(names)) if names.count(name) > 1]
+
+
 def main() -> int:
     allowed = allowed_includes()
     faults = [f"{source.relative_to(ROOT)}: {fault}"
               for source in sorted(ROOT.glob("src/*/**/*.[ch]pp")) for fault in faults_in(source, allowed)]
+    faults += repeated_types()
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

@@ -16,6 +16,8 @@ constexpr Duration longest_timer_wait = std::chrono::milliseconds{100};
 // Going back to Asio costs two system calls, so a busy loop takes a few batches before its timers and posts.
 constexpr int batches_per_visit = 4;
 
+}  // namespace
+
 struct DelayedTask final : DeadlineObserver {
     DelayedTask(Deadlines& deadlines, std::list<DelayedTask>& home, Executor::Task work)
         : deadline{deadlines, *this}, owner{home}, task{std::move(work)} {}
@@ -31,8 +33,6 @@ struct DelayedTask final : DeadlineObserver {
     std::list<DelayedTask>::iterator position;
     Executor::Task task;
 };
-
-}  // namespace
 
 struct EventLoop::Engine {
     explicit Engine(int poller) : sockets{io, poller} {}

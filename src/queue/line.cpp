@@ -4,7 +4,7 @@
 
 namespace headgate {
 
-void Line::add(Place& place) {
+void Line::add(PlaceInLine& place) {
     Lane& lane = withdraw_lane(place.lane);
     if (lane.places.empty()) lane.due = std::max(lane.due, virtual_time_);
     lane.weight = std::max(place.weight, 1U);
@@ -14,7 +14,7 @@ void Line::add(Place& place) {
     ++size_;
 }
 
-void Line::remove(Place& place) {
+void Line::remove(PlaceInLine& place) {
     Lane& lane = withdraw_lane(place.lane);
     lane.places.erase(place.serial);
     enter_lane(lane);
@@ -23,7 +23,7 @@ void Line::remove(Place& place) {
     forget_rested_lanes();
 }
 
-Place* Line::call_next(Units floor) {
+PlaceInLine* Line::call_next(Units floor) {
     if (most_headroom() <= floor) return nullptr;
     for (const auto& turn : by_turn_) {
         Lane& lane = *turn.second;
@@ -31,7 +31,7 @@ Place* Line::call_next(Units floor) {
                                        [&](const auto& entry) { return entry.second->headroom > floor; });
         if (fits == lane.places.end()) continue;
 
-        Place& place = *fits->second;
+        PlaceInLine& place = *fits->second;
         place.called_at = lane.due;
         // A lane's last waiter nudges time on, or a stream of newcomers would keep the long lanes waiting for ever.
         virtual_time_ = lane.places.size() > 1 ? lane.due : std::max(virtual_time_, lane.due) + 1 / total_weight_;
@@ -43,7 +43,7 @@ Place* Line::call_next(Units floor) {
     return nullptr;
 }
 
-void Line::put_back(Place& place) {
+void Line::put_back(PlaceInLine& place) {
     add(place);
     Lane& lane = withdraw_lane(place.lane);
     lane.due = lane.places.size() == 1 ? place.called_at : lane.due - 1.0 / lane.weight;
@@ -51,7 +51,7 @@ void Line::put_back(Place& place) {
     virtual_time_ = std::min(virtual_time_, place.called_at);
 }
 
-Place* Line::find_displaceable(std::string_view lane) const {
+PlaceInLine* Line::find_displaceable(std::string_view lane) const {
     if (empty()) return nullptr;
     const auto own = lanes_.find(lane);
     const std::size_t held = own == lanes_.end() ? 0 : own->second.places.size();

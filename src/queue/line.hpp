@@ -12,7 +12,7 @@
 namespace headgate {
 
 // What a line knows of a request that waits.
-struct Place {
+struct PlaceInLine {
     std::string_view lane;
     unsigned weight = 1;
     // The most slots that may be taken for it still to fit. Plans with another N differ in it.
@@ -32,19 +32,19 @@ public:
     [[nodiscard]] bool empty() const { return size_ == 0; }
     [[nodiscard]] Units most_headroom() const { return empty() ? -1 : headrooms_.rbegin()->first; }
 
-    void add(Place& place);
-    void remove(Place& place);
+    void add(PlaceInLine& place);
+    void remove(PlaceInLine& place);
     // Takes out the next in turn whose headroom is above `floor`, if there is one.
-    [[nodiscard]] Place* call_next(Units floor = -1);
+    [[nodiscard]] PlaceInLine* call_next(Units floor = -1);
     // Undoes a call that found no slot.
-    void put_back(Place& place);
+    void put_back(PlaceInLine& place);
     // The newest of the longest lane, if that would still be no shorter than `lane` after giving it a place.
-    [[nodiscard]] Place* find_displaceable(std::string_view lane) const;
+    [[nodiscard]] PlaceInLine* find_displaceable(std::string_view lane) const;
 
 private:
     struct Lane {
         std::string_view name;
-        std::map<std::uint64_t, Place*> places;
+        std::map<std::uint64_t, PlaceInLine*> places;
         unsigned weight = 1;
         // The virtual time of its next turn.
         double due = 0;

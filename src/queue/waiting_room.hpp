@@ -12,7 +12,7 @@
 namespace headgate {
 
 // A request that waits for a slot. Its own thread sets it up; from `join` until it leaves, only the room touches it.
-struct Waiter : Place {
+struct Waiter : PlaceInLine {
     enum class State {
         outside,
         waiting,

@@ -123,7 +123,7 @@ TEST_F(ReplayFiles, ThePageShowsChartsInABrowserAndKeepsNamesAsText) {
     ASSERT_EQ(run_headgate({"replay", rules, log, "--html", page}).status, 0);
     Browser browser;
     browser.open("file://" + page);
-    ASSERT_TRUE(browser.shows("svg"));
+    ASSERT_TRUE(browser.shows("body", "What these rules would have done"));
     const std::string shown = browser.evaluate("document.documentElement.outerHTML");
     EXPECT_EQ(occurrences(shown, "<svg"), 2U);
     EXPECT_EQ(occurrences(shown, "<rect class=\"refused\""), 2U);
