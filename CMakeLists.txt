@@ -20,6 +20,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
     # g++ 12 reports plain std::string concatenation as an overlap (GCC bug 105329).
     add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
+    # g++ takes each source that a unit includes for a header, where an anonymous namespace would be a fault.
+    add_compile_options(-Wno-subobject-linkage)
+endif()
 if(HEADGATE_WERROR)
     add_compile_options(-Werror)
 endif()
