@@ -5,6 +5,4 @@ headgate_embed(headgate_app demo_rules.yaml)
 add_executable(headgate main.cpp)
 target_link_libraries(headgate PRIVATE headgate_app CLI11::CLI11)
 target_compile_definitions(headgate PRIVATE HEADGATE_VERSION="${PROJECT_VERSION}")
-# CLI11 runs once, and takes most of a minute to optimise.
-target_compile_options(headgate PRIVATE -O0)
 set_target_properties(headgate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

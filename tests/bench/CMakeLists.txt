@@ -6,7 +6,8 @@ endif()
 # Makes NAME_bench.cpp the program NAME_bench, built only when asked for; the other arguments are what it links.
 function(headgate_bench name)
     add_executable(${name}_bench EXCLUDE_FROM_ALL ${name}_bench.cpp)
-    target_link_libraries(${name}_bench PRIVATE test_support benchmark::benchmark_main ${ARGN})
+    # test_support is not optimised, and of a template's copies the linker keeps the first.
+    target_link_libraries(${name}_bench PRIVATE ${ARGN} test_support benchmark::benchmark_main)
 endfunction()
 
 # A benchmark links the library of its own name. One that needs others gets a line here.
