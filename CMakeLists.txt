@@ -29,6 +29,8 @@ if(HEADGATE_WERROR)
 endif()
 if(HEADGATE_SANITIZE)
     add_compile_options(-fsanitize=${HEADGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    # That check opens a pipe to look at an object, so it reports a fault whenever descriptors have run out.
+    add_compile_options(-fno-sanitize=vptr)
     add_link_options(-fsanitize=${HEADGATE_SANITIZE})
 endif()
 

@@ -33,8 +33,8 @@ TEST(KeyDirectory, ReadsFilesAsSpreadsheetsSaveThem) {
              "key,user,plan\nabc,\"Acme, Inc\",pro",
              "\xEF\xBB\xBF\"Key\";\"User\";\"Plan\"\r\nabc;Acme, Inc;pro\r\n;;\r\n\r\n",
              "sep=;\rPlan ; note ; API Key ; USER\rpro ; \"said \"\"hi\"\"\nonce\" ; \u00A0abc ; Acme, Inc\r",
-             "Customers, March\n\n# a note\nkey,user,plan,\nabc,\"Acme, Inc\",pro,,\n# "
-             "more\nkey,user,plan,\nabc,\"Acme, Inc\",pro",
+             ("Customers, March\n\n# a note\nkey,user,plan,\nabc,\"Acme, Inc\",pro,,\n"
+              "# more\nkey,user,plan,\nabc,\"Acme, Inc\",pro"),
              "key|user|plan\nSHA256:BA7816BF8F01CFEA414140DE5DAE2223B00361A396177A9CB410FF61F20015AD|Acme, Inc|pro\n",
              utf16}) {
         const KeyDirectory keys = saved_as(csv);
