@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <iterator>
-
 namespace headgate {
 
 namespace {
@@ -30,7 +28,7 @@ void append_sample(std::string& out, std::string_view name, std::string_view suf
     for (const MetricLabel& label : labels) append_label(label);
     if (!bound.empty()) append_label({"le", bound});
     if (separator == ',') out += '}';
-    fmt::format_to(std::back_inserter(out), " {}\n", value);
+    out += fmt::format(" {}\n", value);
 }
 
 }  // namespace

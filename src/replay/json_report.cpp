@@ -45,8 +45,7 @@ void append_decision_line(std::string& out, const Replayed& request, std::string
                                   : request.limited()          ? "limited"
                                   : request.delay > Duration{} ? "delayed"
                                                                : "allowed";
-    fmt::format_to(
-        std::back_inserter(out),
+    out += fmt::format(
         R"({{"line": {}, "decision": "{}", "limits": [{}], "remaining": {}, "retry_after": {}, "delay_ms": {})",
         request.record.line, word, names_of(request.decision, &Decision::refuses), remaining_of(request.decision),
         retry_after_of(request),
