@@ -30,6 +30,11 @@ public:
     [[nodiscard]] bool has_client() const { return address || !get(Part::client).empty(); }
     [[nodiscard]] std::size_t footprint() const { return sizeof *this + text_.capacity(); }
     // A record comes back minutes of log after it was last touched, and is no longer in the cache.
+    void prefetch() const {
+        constexpr std::size_t cache_line = 64;
+        const auto* start = reinterpret_cast<const char*>(this);
+        for (std::size_t at = 0; at < sizeof *this; at += cache_line) __builtin_prefetch(start + at);
+    }
     void prefetch_text() const { __builtin_prefetch(text_.data()); }
     // Both are views of this record.
     void describe(RequestHead& head, RecordedIdentity& identity) const;

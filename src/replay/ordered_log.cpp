@@ -13,7 +13,6 @@ namespace {
 constexpr Duration longest_believed_leap = std::chrono::hours{24};
 // A file is given up if this many lines at its start cannot be read.
 constexpr std::uint64_t max_lines_before_readable = 100'000;
-constexpr std::size_t cache_line = 64;
 
 }  // namespace
 
@@ -91,10 +90,7 @@ void OrderedLog::release_earliest_second() {
         return std::tie(a.time, a.file, a.line) > std::tie(b.time, b.file, b.line);
     });
     released_until_ = released_.front().time;
-    for (const Held& held : released_) {
-        const auto* bytes = reinterpret_cast<const char*>(held.record.get());
-        for (std::size_t at = 0; at < sizeof(LogRecord); at += cache_line) __builtin_prefetch(bytes + at);
-    }
+    for (const Held& held : released_) held.record->prefetch();
 }
 
 const LogRecord* OrderedLog::read_one() {
