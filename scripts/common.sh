@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Installs what JOB (a job in scripts/packages) needs and lacks. On other systems than Debian 12 it only names it.
 install_packages() {
-    local job=$1 package missing=() as_root=() wanted
+    local job=$1 package missing=() as_root=() extras=--install-recommends wanted
     wanted=$(awk -v job="$job:" '/^#/ {next} found && $1 != job {exit} $1 == job {found = 1} {$1 = ""; print}' \
         "$root/scripts/packages")
     for package in $wanted; do
@@ -18,8 +18,10 @@ install_packages() {
     fi
     echo "Installing ${missing[*]}" >&2
     [[ $EUID -eq 0 ]] || as_root=(sudo)
+    # Chromium's fonts and sandbox, and parts of eslint, are only recommended.
+    [[ $job == test || $job == lint ]] || extras=--no-install-recommends
     "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$extras" "${missing[@]}" >&2
 }
 
 # Configures FOLDER; the other arguments go to cmake. Each source folder is one unit, which builds three times as fast.
