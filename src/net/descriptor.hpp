@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cerrno>
+#include <system_error>
 #include <utility>
 
 namespace headgate {
@@ -20,6 +22,12 @@ public:
         return *this;
     }
     ~Descriptor() { close(); }
+
+    // Takes the result of a call that opens one.
+    [[nodiscard]] static Descriptor or_throw(int number, const char* failure) {
+        if (number < 0) throw std::system_error{errno, std::generic_category(), failure};
+        return Descriptor{number};
+    }
 
     [[nodiscard]] int get() const { return number_; }
     [[nodiscard]] explicit operator bool() const { return number_ >= 0; }

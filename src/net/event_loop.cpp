@@ -3,8 +3,6 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <list>
 
 namespace headgate {
 namespace {
@@ -18,31 +16,27 @@ constexpr int batches_per_visit = 4;
 
 }  // namespace
 
-struct DelayedTask final : DeadlineObserver {
-    DelayedTask(Deadlines& deadlines, std::list<DelayedTask>& home, Executor::Task work)
-        : deadline{deadlines, *this}, owner{home}, task{std::move(work)} {}
+struct EventLoop::DelayedTask final : DeadlineObserver {
+    DelayedTask(EventLoop& loop, Task work) : deadline{loop.deadlines_, *this}, owner{loop}, task{std::move(work)} {}
 
     void on_deadline() override {
-        const Executor::Task work = std::move(task);
-        owner.erase(position);
+        const Task work = std::move(task);
+        owner.delayed_.erase(position);
         work();
     }
 
     Deadline deadline;
-    std::list<DelayedTask>& owner;
+    EventLoop& owner;
     std::list<DelayedTask>::iterator position;
-    Executor::Task task;
+    Task task;
 };
 
-struct EventLoop::Engine {
-    explicit Engine(int poller) : sockets{io, poller} {}
-    ~Engine() { sockets.release(); }
+struct EventLoop::AsioSide {
+    ~AsioSide() { poller.release(); }
 
     asio::io_context io{1};
-    asio::posix::basic_stream_descriptor<asio::io_context::executor_type> sockets;
-    asio::steady_timer timer{io};
-    SteadyTime timer_due = SteadyTime::max();
-    std::list<DelayedTask> delayed;
+    // Open once Asio does the waiting.
+    asio::posix::basic_stream_descriptor<asio::io_context::executor_type> poller{io};
 };
 
 EventLoop::EventLoop() : EventLoop{real_clock} {}
@@ -52,25 +46,37 @@ EventLoop::EventLoop(const Clock& clock)
       recent_{clock.now()},
       poller_{[this] { request_turn(); }},
       deadlines_{[this] { await_deadline(); }},
-      engine_{std::make_unique<Engine>(poller_.descriptor())} {
-    await_sockets();
-}
+      mailbox_{poller_, [this](const Task& task) { run_posted(task); }},
+      alarm_{poller_, [this] { expire_deadlines(); }},
+      asio_{std::make_unique<AsioSide>()} {}
 
 EventLoop::~EventLoop() {
     turn_will_end_ = true;
     bury_retired();
+    // A task may own sockets of Asio's, which must go before it does.
+    delayed_.clear();
+    mailbox_.discard();
 }
 
 void EventLoop::run() {
-    engine_->io.run();
+    while (!stopped_ && !waits_in_asio_) take_turn(turn_will_end_ ? Poller::Wait::no : Poller::Wait::yes);
+    if (!stopped_) asio_->io.run();
 }
 
 void EventLoop::stop() {
-    engine_->io.stop();
+    // As a task, it would wait behind the others. The empty one only ends the wait.
+    stopped_ = true;
+    asio_->io.stop();
+    mailbox_.post([] {});
 }
 
 asio::io_context& EventLoop::io() {
-    return engine_->io;
+    if (!std::exchange(waits_in_asio_, true)) {
+        asio_->poller.assign(poller_.descriptor());
+        await_poller_in_asio();
+        end_turn_in_asio();
+    }
+    return asio_->io;
 }
 
 Instant EventLoop::tick() {
@@ -78,17 +84,16 @@ Instant EventLoop::tick() {
     return recent_;
 }
 
-void EventLoop::post(Task task) {
-    asio::post(engine_->io, [this, work = std::move(task)] {
-        tick();
-        work();
-    });
+void EventLoop::run_posted(const Task& task) {
+    if (stopped_) return;
+    bury_retired();
+    tick();
+    task();
 }
 
 void EventLoop::post_after(Duration delay, Task task) {
-    std::list<DelayedTask>& delayed = engine_->delayed;
-    DelayedTask& entry = delayed.emplace_front(deadlines_, delayed, std::move(task));
-    entry.position = delayed.begin();
+    DelayedTask& entry = delayed_.emplace_front(*this, std::move(task));
+    entry.position = delayed_.begin();
     entry.deadline.set(tick().steady + delay);
 }
 
@@ -105,36 +110,46 @@ void EventLoop::bury_retired() {
     }
 }
 
-void EventLoop::await_sockets() {
-    engine_->sockets.async_wait(asio::posix::descriptor_base::wait_read, [this](boost::system::error_code error) {
+bool EventLoop::take_turn(Poller::Wait wait) {
+    const bool has_events = poller_.collect(wait);
+    tick();
+    turn_will_end_ = true;
+    poller_.dispatch();
+    end_turn();
+    return has_events;
+}
+
+void EventLoop::await_poller_in_asio() {
+    asio_->poller.async_wait(asio::posix::descriptor_base::wait_read, [this](boost::system::error_code error) {
         if (error == asio::error::operation_aborted) return;
-        for (int batch = 0; batch < batches_per_visit; ++batch) {
-            tick();
-            turn_will_end_ = true;
-            const int events = poller_.poll();
-            end_turn();
-            if (events <= 0) break;
-        }
-        await_sockets();
+        for (int batch = 0; batch < batches_per_visit && !stopped_ && take_turn(Poller::Wait::no);) ++batch;
+        await_poller_in_asio();
+    });
+}
+
+void EventLoop::end_turn_in_asio() {
+    asio::post(asio_->io, [this] {
+        tick();
+        end_turn();
     });
 }
 
 void EventLoop::await_deadline() {
     const SteadyTime due = deadlines_.next();
-    if (due >= engine_->timer_due) return;
+    if (due >= alarm_due_) return;
     const SteadyTime now = clock_.now().steady;
-    engine_->timer_due = std::min(due, now + longest_timer_wait);
-    engine_->timer.expires_after(engine_->timer_due - now);
-    engine_->timer.async_wait([this](boost::system::error_code error) {
-        if (error) return;
-        deadlines_.expire(tick().steady);
-        engine_->timer_due = SteadyTime::max();
-        await_deadline();
-    });
+    alarm_due_ = std::min(due, now + longest_timer_wait);
+    alarm_.set(alarm_due_ - now);
+}
+
+void EventLoop::expire_deadlines() {
+    deadlines_.expire(tick().steady);
+    alarm_due_ = SteadyTime::max();
+    await_deadline();
 }
 
 void EventLoop::request_turn() {
-    if (!std::exchange(turn_will_end_, true)) post([this] { end_turn(); });
+    if (!std::exchange(turn_will_end_, true) && waits_in_asio_) end_turn_in_asio();
 }
 
 void EventLoop::end_turn() {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <atomic>
+#include <list>
 #include <memory>
 #include <vector>
 
 #include "base/executor.hpp"
+#include "net/alarm.hpp"
 #include "net/buffer.hpp"
 #include "net/deadline.hpp"
+#include "net/mailbox.hpp"
 #include "net/poller.hpp"
 
 namespace boost::asio {
@@ -20,7 +24,7 @@ public:
     virtual ~Retirable() = default;
 };
 
-// One thread's Asio loop, with the sockets, deadlines and buffers that belong to it.
+// One thread's loop, with the sockets, deadlines and buffers that belong to it.
 // `now`, `post` and `stop` are for any thread; the rest for the one that runs it.
 class EventLoop final : public Executor {
 public:
@@ -34,7 +38,7 @@ public:
     void stop();
 
     [[nodiscard]] Instant now() const override { return clock_.now(); }
-    void post(Task task) override;
+    void post(Task task) override { mailbox_.post(std::move(task)); }
     void post_after(Duration delay, Task task) override;
 
     // Reads the clock, and keeps the reading for `recent`.
@@ -47,16 +51,24 @@ public:
     // Destroys what was retired, now. For an owner that is about to go itself.
     void bury_retired();
 
+    // From the first call on, the loop waits in Asio, with the poller as one of its descriptors. That costs three more
+    // system calls for each wait, so a loop that needs no Asio waits in the poller itself.
     [[nodiscard]] boost::asio::io_context& io();
     [[nodiscard]] Poller& poller() { return poller_; }
     [[nodiscard]] Deadlines& deadlines() { return deadlines_; }
     [[nodiscard]] BufferPool& buffers() { return buffers_; }
 
 private:
-    struct Engine;
+    struct AsioSide;
+    struct DelayedTask;
 
-    void await_sockets();
+    // Returns whether there were events.
+    bool take_turn(Poller::Wait wait);
+    void run_posted(const Task& task);
+    void await_poller_in_asio();
+    void end_turn_in_asio();
     void await_deadline();
+    void expire_deadlines();
     void request_turn();
     void end_turn();
 
@@ -65,10 +77,16 @@ private:
     BufferPool buffers_;
     Poller poller_;
     Deadlines deadlines_;
+    Mailbox mailbox_;
+    Alarm alarm_;
+    SteadyTime alarm_due_ = SteadyTime::max();
+    std::list<DelayedTask> delayed_;
     std::vector<std::unique_ptr<Retirable>> retired_;
     // Whether `end_turn` is sure to be called.
     bool turn_will_end_ = false;
-    std::unique_ptr<Engine> engine_;
+    bool waits_in_asio_ = false;
+    std::atomic<bool> stopped_ = false;
+    std::unique_ptr<AsioSide> asio_;
 };
 
 }  // namespace headgate

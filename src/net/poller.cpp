@@ -1,16 +1,13 @@
 #include "net/poller.hpp"
 
-#include <sys/epoll.h>
-
-#include <array>
-#include <system_error>
+#include <algorithm>
+#include <span>
 
 namespace headgate {
 
 Poller::Poller(std::function<void()> on_first_wake)
-    : epoll_{::epoll_create1(EPOLL_CLOEXEC)}, on_first_wake_{std::move(on_first_wake)} {
-    if (!epoll_) throw std::system_error{errno, std::generic_category(), "cannot create an epoll set"};
-}
+    : epoll_{Descriptor::or_throw(::epoll_create1(EPOLL_CLOEXEC), "cannot create an epoll set")},
+      on_first_wake_{std::move(on_first_wake)} {}
 
 Poller::Seat Poller::join(int descriptor, Pollable& pollable) {
     if (vacant_.empty()) {
@@ -41,20 +38,24 @@ void Poller::wake(Seat seat) {
     if (woken_.size() == 1) on_first_wake_();
 }
 
-int Poller::poll() {
-    std::array<epoll_event, 64> events;
-    const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+bool Poller::collect(Wait wait) {
+    const int count = ::epoll_wait(epoll_.get(), batch_.data(), batch_.size(), wait == Wait::yes ? -1 : 0);
+    batch_size_ = static_cast<std::size_t>(std::max(count, 0));
+    return count > 0;
+}
+
+void Poller::dispatch() {
+    const std::span events{batch_.data(), std::exchange(batch_size_, 0)};
     const auto occupant_of = [this](const epoll_event& event) {
         const Occupant& occupant = seats_[static_cast<Seat>(event.data.u64)];
         return occupant.generation == event.data.u64 >> 32 ? occupant.pollable : nullptr;
     };
-    for (int i = 0; i < count; ++i) {
-        if (Pollable* pollable = occupant_of(events[i])) pollable->on_events(events[i].events);
+    for (const epoll_event& event : events) {
+        if (Pollable* pollable = occupant_of(event)) pollable->on_events(event.events);
     }
-    for (int i = 0; i < count; ++i) {
-        if (Pollable* pollable = occupant_of(events[i])) pollable->on_turn();
+    for (const epoll_event& event : events) {
+        if (Pollable* pollable = occupant_of(event)) pollable->on_turn();
     }
-    return count;
 }
 
 void Poller::run_woken() {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/epoll.h>
+
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -19,7 +22,7 @@ protected:
     ~Pollable() = default;
 };
 
-// The edge-triggered epoll set that holds a loop's data sockets; Asio waits on the set as a whole.
+// The edge-triggered epoll set that holds a loop's data sockets.
 // A socket in it needs no pending operation, so an idle connection costs a few bytes and closing one cancels nothing.
 //
 // A batch goes in three passes: all reads, all decisions, then all writes (by `wake`). A trip through the kernel's
@@ -27,6 +30,7 @@ protected:
 class Poller {
 public:
     using Seat = std::uint32_t;
+    enum class Wait { no, yes };
 
     // `on_first_wake` asks the loop to call `run_woken` soon.
     explicit Poller(std::function<void()> on_first_wake);
@@ -40,8 +44,9 @@ public:
     // Calls the pollable once more, after those that are waiting now.
     void wake(Seat seat);
 
-    // Dispatches what is ready, without waiting. Returns how many events there were.
-    int poll();
+    // Takes the next batch of events from the kernel, for `dispatch`. Returns whether there were any.
+    bool collect(Wait wait);
+    void dispatch();
     void run_woken();
     [[nodiscard]] bool has_woken() const { return !woken_.empty(); }
 
@@ -60,6 +65,8 @@ private:
     std::vector<Seat> vacant_;
     std::vector<Seat> woken_;
     std::vector<Seat> running_;
+    std::size_t batch_size_ = 0;
+    std::array<epoll_event, 64> batch_;
 };
 
 }  // namespace headgate
