@@ -115,6 +115,8 @@ public:
     }
 
 private:
+    [[nodiscard]] bool is_counted_elsewhere(const LimitSpec& spec) const override { return is_shared(spec); }
+
     [[nodiscard]] const LimitSpec& spec_of(const CounterRef& counter) const {
         return (*in_force()->specs)[counter.limit];
     }

@@ -62,7 +62,8 @@ std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpe
         if (holdings != nullptr && holdings->keyed_by != spec.keyed_by) {
             changed = "`per`";
             holdings = nullptr;
-        } else if (holdings != nullptr && before != nullptr && switches_algorithm(*before, spec)) {
+        } else if (holdings != nullptr && before != nullptr && switches_algorithm(*before, spec) &&
+                   !is_counted_elsewhere(spec)) {
             changed = "algorithm";
             holdings->tables.clear();
         }

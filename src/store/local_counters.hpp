@@ -40,6 +40,8 @@ public:
 protected:
     // Called when `holdings` has changed, before any store can use a new table.
     virtual void on_holdings_changed() {}
+    // Whether others count the limit too, so that only a table of another format starts it afresh.
+    [[nodiscard]] virtual bool is_counted_elsewhere(const LimitSpec& /*spec*/) const { return false; }
 
 private:
     struct Removed {

@@ -30,6 +30,13 @@ protected:
     RedisSettings settings = settings_for(redis);
 };
 
+TEST_F(ExactOnRedis, ASwitchBetweenTheSlidingAlgorithmsKeepsTheCountAndClaimsNoFreshStart) {
+    Node node{settings, {hourly}};
+    EXPECT_EQ(node.send(3), 3);
+    EXPECT_THAT(node.reload({Limit{Algorithm::sliding_window, 5, 1h}}), testing::IsEmpty());
+    EXPECT_EQ(node.send(5), 2);
+}
+
 TEST_F(ExactOnRedis, RequestsThatComeTogetherShareOneCall) {
     Node node{settings, {hourly, Limit{Algorithm::token_bucket, 99, 1h}.named("b")}};
     EXPECT_TRUE(node.passes({"warm-up"}));
