@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/character_set.hpp"
+
 namespace headgate {
 namespace {
 
@@ -20,10 +22,6 @@ std::size_t utf8_sequence_length(std::string_view text) {
     return length;
 }
 
-bool is_plain_in_json(char c) {
-    return c >= ' ' && c < 0x7F && c != '"' && c != '\\';
-}
-
 }  // namespace
 
 std::string lowercase(std::string_view text) {
@@ -40,17 +38,15 @@ bool list_contains(std::string_view list, std::string_view token) {
 }
 
 bool is_token(std::string_view text) {
-    constexpr std::string_view separators = "\"(),/:;<=>?@[\\]{}";
-    return !text.empty() && std::all_of(text.begin(), text.end(), [separators](char c) {
-        return c > ' ' && c < 0x7F && separators.find(c) == std::string_view::npos;
-    });
+    return !text.empty() && token_characters.contains_all(text);
 }
 
 void append_json_string(std::string& out, std::string_view text) {
     constexpr std::string_view hex = "0123456789abcdef";
+    const auto is_plain = [](char c) { return c >= ' ' && c < 0x7F && c != '"' && c != '\\'; };
     out += '"';
     while (true) {
-        const auto plain = std::find_if_not(text.begin(), text.end(), is_plain_in_json) - text.begin();
+        const auto plain = std::find_if_not(text.begin(), text.end(), is_plain) - text.begin();
         out.append(text.data(), plain);
         text.remove_prefix(plain);
         if (text.empty()) break;

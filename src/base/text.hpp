@@ -5,21 +5,32 @@
 #include <string>
 #include <string_view>
 
+#include "base/word.hpp"
+
 namespace headgate {
 
 [[nodiscard]] constexpr char to_lower(char c) {
     return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c;
 }
 
-[[nodiscard]] constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) {
-    if (a.size() != b.size()) return false;
-    for (std::size_t i = 0; i < a.size(); ++i) {
-        if (a[i] != b[i] && to_lower(a[i]) != to_lower(b[i])) return false;
+[[nodiscard]] inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
+    const std::size_t size = a.size();
+    if (size != b.size()) return false;
+    if (size >= Word::size) {
+        const auto agree_at = [&](std::size_t i) { return Word::at(&a[i]).lowered() == Word::at(&b[i]).lowered(); };
+        for (std::size_t i = 0; i + Word::size < size; i += Word::size) {
+            if (!agree_at(i)) return false;
+        }
+        return agree_at(size - Word::size);
+    }
+    if (size >= 4) return Word::ends_of(a.data(), size).lowered() == Word::ends_of(b.data(), size).lowered();
+    for (std::size_t i = 0; i < size; ++i) {
+        if (to_lower(a[i]) != to_lower(b[i])) return false;
     }
     return true;
 }
 
-[[nodiscard]] constexpr bool starts_with_ignoring_case(std::string_view text, std::string_view prefix) {
+[[nodiscard]] inline bool starts_with_ignoring_case(std::string_view text, std::string_view prefix) {
     return equals_ignoring_case(text.substr(0, prefix.size()), prefix);
 }
 

@@ -1,95 +1,14 @@
 #include "http1/head_parser.hpp"
 
-#include <boost/beast/http/basic_parser.hpp>
-#include <limits>
-
 #include "base/text.hpp"
+#include "http1/head_syntax.hpp"
 #include "message/validity.hpp"
 
 namespace headgate {
 namespace {
 
-namespace beast = boost::beast;
-namespace http = beast::http;
-
-std::string_view as_view(beast::string_view text) {
-    return {text.data(), text.size()};
-}
-
-// Beast's parser, for the head alone, keeping nothing but views.
-template <bool is_request>
-class ViewingParser final : public http::basic_parser<is_request> {
-public:
-    explicit ViewingParser(Fields& fields) : fields_{fields} {
-        this->header_limit(std::numeric_limits<std::uint32_t>::max());
-        this->body_limit(boost::none);
-        fields.clear();
-    }
-
-    beast::error_code parse(std::string_view text) {
-        text_ = text;
-        beast::error_code error;
-        const std::size_t used = this->put(boost::asio::const_buffer{text.data(), text.size()}, error);
-        if (!error && (used != text.size() || !this->is_header_done())) error = http::error::bad_field;
-        return error;
-    }
-
-    // The method and the target, or nothing and the reason.
-    std::string_view first;
-    std::string_view second;
-    unsigned status = 0;
-    int version = 0;
-
-private:
-    void on_request_impl(http::verb /*verb*/, beast::string_view method, beast::string_view target, int http_version,
-                         beast::error_code& /*error*/) override {
-        first = as_view(method);
-        second = as_view(target);
-        version = http_version;
-    }
-    void on_response_impl(int code, beast::string_view reason, int http_version,
-                          beast::error_code& /*error*/) override {
-        status = static_cast<unsigned>(code);
-        second = as_view(reason);
-        version = http_version;
-    }
-    // Beast joins a folded value in a buffer of its own, or skips the fold when it comes first.
-    [[nodiscard]] bool is_folded(std::string_view name, std::string_view value) const {
-        if (value.empty() || value.data() == name.data() + name.size() + 2) return false;
-        const std::less<> before;
-        if (before(value.data(), text_.data()) || !before(value.data(), text_.data() + text_.size())) return true;
-        return std::string_view{name.data(), value.data()}.find('\n') != std::string_view::npos;
-    }
-    void on_field_impl(http::field /*known*/, beast::string_view name, beast::string_view value,
-                       beast::error_code& error) override {
-        if (is_folded(as_view(name), as_view(value))) error = http::error::bad_obs_fold;
-        if (!error) fields_.add(as_view(name), as_view(value));
-    }
-    // Later versions of Beast require it, so it has no `override`. Bodies never come this way.
-    void on_trailer_field_impl(http::field, beast::string_view, beast::string_view, beast::error_code&) {}  // NOLINT
-    void on_header_impl(beast::error_code&) override {}
-    void on_body_init_impl(const boost::optional<std::uint64_t>&, beast::error_code&) override {}
-    std::size_t on_body_impl(beast::string_view, beast::error_code&) override { return 0; }
-    void on_chunk_header_impl(std::uint64_t, beast::string_view, beast::error_code&) override {}
-    std::size_t on_chunk_body_impl(std::uint64_t, beast::string_view, beast::error_code&) override { return 0; }
-    void on_finish_impl(beast::error_code&) override {}
-
-    Fields& fields_;
-    std::string_view text_;
-};
-
-Fault explain_parse_error(beast::error_code error, std::string_view text) {
-    if (error == http::error::bad_version) {
-        const std::string_view line = text.substr(0, text.find('\r'));
-        const bool is_later = line.ends_with(" HTTP/2.0") || line.ends_with(" HTTP/3.0");
-        if (is_later) return {505, "this connection speaks HTTP/1.0 and HTTP/1.1"};
-    }
-    if (error == http::error::bad_content_length || error == http::error::bad_transfer_encoding) {
-        return {400, "Content-Length or Transfer-Encoding is invalid, or they conflict"};
-    }
-    if (error == http::error::bad_obs_fold) return {400, "a header field is folded over two lines"};
-    if (error == http::error::bad_field || error == http::error::bad_value) return {400, "a header field is malformed"};
-    return {400, "the request's head is malformed"};
+Fault read_head_syntax(HeadKind kind, std::string_view text, HeadSyntax& syntax, Fields& fields) {
+    return read_plain_head(kind, text, syntax, fields) ? Fault{} : read_any_head(kind, text, syntax, fields);
 }
 
 bool is_only_chunked(const Fields& fields) {
@@ -159,22 +78,22 @@ bool keeps_alive(const Fields& fields, int version) {
 
 bool parse_request_head(std::string& text, Request& request) {
     RequestHead& head = request.head;
-    ViewingParser<true> parser{head.fields};
-    const beast::error_code error = parser.parse(text);
-    head.method = parser.first;
-    head.target = parser.second;
+    HeadSyntax syntax;
+    Fault& fault = request.fault;
+    fault = read_head_syntax(HeadKind::request, text, syntax, head.fields);
+    head.method = syntax.method;
+    head.target = syntax.target;
     head.host = {};
-    request.version = parser.version == 10 ? "HTTP/1.0" : "HTTP/1.1";
+    request.version = syntax.version == 10 ? "HTTP/1.0" : "HTTP/1.1";
     request.body = {};
     request.wants_upgrade = false;
 
-    Fault& fault = request.fault;
-    fault = error ? explain_parse_error(error, text) : read_request_framing(head.fields, parser.version, request.body);
-    if (!fault) fault = read_request_host(text, parser.version, head);
+    if (!fault) fault = read_request_framing(head.fields, syntax.version, request.body);
+    if (!fault) fault = read_request_host(text, syntax.version, head);
     if (!fault) fault = find_fault(head);
     if (fault) return false;
-    request.wants_upgrade = parser.version == 11 && request.body.is_empty() && asks_for_a_tunnel(head.fields);
-    return keeps_alive(head.fields, parser.version);
+    request.wants_upgrade = syntax.version == 11 && request.body.is_empty() && asks_for_a_tunnel(head.fields);
+    return keeps_alive(head.fields, syntax.version);
 }
 
 std::optional<ReplyShape> parse_reply_head(std::string_view text, bool answers_head, ReplyHead& head,
@@ -184,18 +103,18 @@ std::optional<ReplyShape> parse_reply_head(std::string_view text, bool answers_h
     if (text.size() > end_of_status && text[end_of_status] == '\r')
         text = scratch.assign(text).insert(end_of_status, " ");
 
-    ViewingParser<false> parser{head.fields};
-    if (parser.parse(text) || parser.status < 100) return std::nullopt;
-    head.status = parser.status;
-    head.reason = parser.second;
+    HeadSyntax syntax;
+    if (read_head_syntax(HeadKind::reply, text, syntax, head.fields) || syntax.status < 100) return std::nullopt;
+    head.status = syntax.status;
+    head.reason = syntax.reason;
 
-    ReplyShape shape{{}, keeps_alive(head.fields, parser.version)};
+    ReplyShape shape{{}, keeps_alive(head.fields, syntax.version)};
     if (answers_head || head.status < 200 || head.status == 204 || head.status == 304) return shape;
     if (head.fields.has(FieldId::transfer_encoding)) {
         if (!is_only_chunked(head.fields) || head.fields.has(FieldId::content_length)) return std::nullopt;
         shape.body = {Framing::Kind::chunked};
-    } else if (const auto length = parser.content_length()) {
-        shape.body = Framing::of_length(*length);
+    } else if (syntax.content_length) {
+        shape.body = Framing::of_length(*syntax.content_length);
     } else {
         shape = {{Framing::Kind::until_close}, false};
     }

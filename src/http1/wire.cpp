@@ -88,7 +88,7 @@ void Wire::end_head(Framing body) {
 void Wire::write_body(std::string_view bytes) {
     if (bytes.empty()) return;
     if (writes_chunks_) {
-        output_.append(Digits{bytes.size(), 16}, "\r\n", bytes, "\r\n");
+        output_.append(HexDigits{bytes.size()}, "\r\n", bytes, "\r\n");
     } else {
         output_.append(bytes);
     }

@@ -37,12 +37,10 @@ std::optional<Fingerprint> Fingerprint::parse(std::string_view text) {
 }
 
 void Fingerprint::append_to(std::string& out) const {
-    constexpr std::string_view digits = "0123456789abcdef";
     std::array<char, prefix.size() + 2 * sizeof bytes_> text;
     char* end = std::copy(prefix.begin(), prefix.end(), text.data());
-    for (const std::uint8_t byte : bytes_) {
-        *end++ = digits[byte >> 4];
-        *end++ = digits[byte & 15];
+    for (std::size_t i = 0; i < bytes_.size(); i += 4, end += Word::size) {
+        Word::hex_digits_of(boost::endian::load_big_u32(&bytes_[i])).write_to(end);
     }
     out.append(text.data(), text.size());
 }

@@ -1,27 +1,36 @@
 #pragma once
 
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <string_view>
 
 namespace headgate {
 
 // A number as text, without allocating.
-class Digits {
+template <unsigned base>
+class DigitsIn {
 public:
-    Digits() = default;
-    explicit Digits(std::uint64_t number, int base = 10) { set(number, base); }
+    DigitsIn() = default;
+    explicit DigitsIn(std::uint64_t number) { set(number); }
 
-    std::string_view set(std::uint64_t number, int base = 10) {
-        size_ = static_cast<std::size_t>(std::to_chars(text_.begin(), text_.end(), number, base).ptr - text_.begin());
+    // From the end, since std::to_chars takes as long to count the digits as to write them.
+    std::string_view set(std::uint64_t number) {
+        std::size_t first = text_.size();
+        do {
+            text_[--first] = "0123456789abcdef"[number % base];
+            number /= base;
+        } while (number != 0);
+        first_ = first;
         return *this;
     }
-    operator std::string_view() const { return {text_.data(), size_}; }
+    operator std::string_view() const { return {text_.data() + first_, text_.size() - first_}; }
 
 private:
     std::array<char, 20> text_;
-    std::size_t size_ = 0;
+    std::size_t first_ = text_.size();
 };
+
+using Digits = DigitsIn<10>;
+using HexDigits = DigitsIn<16>;
 
 }  // namespace headgate

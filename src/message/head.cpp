@@ -4,7 +4,8 @@
 
 namespace headgate {
 
-FieldId identify_field(std::string_view name) {
+// Flattened, so that the known names are lowered when it is compiled.
+[[gnu::flatten]] FieldId identify_field(std::string_view name) {
     const auto is = [name](std::string_view known) { return equals_ignoring_case(name, known); };
     switch (name.size()) {
         case 2: return is("te") ? FieldId::te : FieldId::other;

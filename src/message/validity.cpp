@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
+#include "base/character_set.hpp"
 #include "base/text.hpp"
 
 namespace headgate {
 namespace {
 
-constexpr bool is_host_character(char c) {
-    return (c >= '0' && c <= ':') || (to_lower(c) >= 'a' && to_lower(c) <= 'z') || c == '.' || c == '-' || c == '_' ||
-           c == '[' || c == ']' || c == '%' || c == '~';
-}
+constexpr CharacterSet host_characters = CharacterSet::alphanumerics_and(":.-_[]%~");
 
 }  // namespace
 
@@ -21,7 +19,7 @@ Fault find_fault(const RequestHead& head) {
     }
     // Upstreams drop a fragment, so it would hide the real path from the rules.
     if (head.target.find('#') != std::string_view::npos) return {400, "the request target has a fragment"};
-    if (!std::all_of(head.host.begin(), head.host.end(), is_host_character)) return {400, "the host is not valid"};
+    if (!host_characters.contains_all(head.host)) return {400, "the host is not valid"};
     if (head.fields.has(FieldId::expect) && !equals_ignoring_case(*head.fields.find(FieldId::expect), "100-continue")) {
         return {417, "the only expectation understood is 100-continue"};
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <random>
 
+#include "base/word.hpp"
+
 namespace headgate {
 namespace {
 
@@ -12,7 +14,8 @@ std::uint64_t random_bits() {
 }
 
 void write_hex(std::uint64_t bits, char* out) {
-    for (int i = 15; i >= 0; --i, bits >>= 4) out[i] = "0123456789abcdef"[bits & 15];
+    Word::hex_digits_of(static_cast<std::uint32_t>(bits >> 32)).write_to(out);
+    Word::hex_digits_of(static_cast<std::uint32_t>(bits)).write_to(out + Word::size);
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "rules/key_text.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/bad_input.hpp"
+#include "base/word.hpp"
 #include "identity/fact.hpp"
 #include "identity/url_text.hpp"
 
@@ -14,16 +14,16 @@ bool needs_escape_in_key(char c) {
     return static_cast<unsigned char>(c) <= ' ' || c == '%' || c == 0x7F;
 }
 
-// Eight bytes at a time, since every key of every request passes here.
 bool has_escapes_in_key(std::string_view text) {
-    constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
-    const auto any_below = [](std::uint64_t bytes, unsigned bound) {
-        return (bytes - ones * bound) & ~bytes & ones * 0x80;
-    };
-    for (std::uint64_t bytes = 0; text.size() >= sizeof bytes; text.remove_prefix(sizeof bytes)) {
-        std::memcpy(&bytes, text.data(), sizeof bytes);
-        if ((any_below(bytes, ' ' + 1) | any_below(bytes ^ ones * '%', 1) | any_below(bytes ^ ones * 0x7F, 1)) != 0)
-            return true;
+    if (text.size() >= Word::size) {
+        const auto has_at = [text](std::size_t i) {
+            const Word word = Word::at(&text[i]);
+            return static_cast<bool>(word.below(' ' + 1) | word.equal_to('%') | word.equal_to(0x7F));
+        };
+        for (std::size_t i = 0; i + Word::size < text.size(); i += Word::size) {
+            if (has_at(i)) return true;
+        }
+        return has_at(text.size() - Word::size);
     }
     return std::any_of(text.begin(), text.end(), [](char c) { return needs_escape_in_key(c); });
 }

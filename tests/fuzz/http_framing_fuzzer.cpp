@@ -3,6 +3,7 @@
 #include "http1/body_decoder.hpp"
 #include "http1/head_parser.hpp"
 #include "message/validity.hpp"
+#include "support/head_readers.hpp"
 
 namespace headgate {
 namespace {
@@ -10,6 +11,13 @@ namespace {
 void check_fields(const Fields& fields) {
     for (const Field& field : fields) {
         test::insist(is_token(field.name) && is_field_value(field.value), "a field can be written on one line");
+    }
+}
+
+void check_readers(std::string_view text) {
+    for (const HeadKind kind : {HeadKind::request, HeadKind::reply}) {
+        test::insist(test::compare_head_readers(kind, text) != test::PlainReading::differs,
+                     "a plain head is read as Beast reads it");
     }
 }
 
@@ -67,6 +75,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::size_t blank_line = bytes.find("\r\n\r\n");
     if (blank_line == std::string_view::npos) return 0;
     const std::string head{bytes.substr(0, blank_line + 4)};
+    headgate::check_readers(head);
     headgate::check_request(head, bytes.substr(head.size()));
     headgate::check_reply(head, bytes.substr(head.size()));
     return 0;
