@@ -56,7 +56,8 @@ void OwnReply::start(unsigned status, std::string_view content_type, std::string
     head_.reason = reason_phrase(status);
     head_.fields.clear();
     content_type_ = content_type;
-    body_ = body;
+    body_.clear();
+    if (!body.empty()) body_ = body;
 }
 
 void OwnReply::begin_problem_body(std::string_view type) {
@@ -86,15 +87,29 @@ void OwnReply::start_refusal(const Decision& decision) {
     if (limit != nullptr && limit->refusal.body) {
         write_custom_body(*limit, retry_after);
     } else {
-        write_default_body(decision, retry_after);
+        write_default_body(decision, first, retry_after);
     }
     if (limit != nullptr) add_custom_fields(limit->refusal);
-    if (!retry_after.empty() && !head_.fields.find("Retry-After")) {
+    if (!retry_after.empty() && (head_.fields.empty() || !head_.fields.find("Retry-After"))) {
         head_.fields.add("Retry-After", retry_after, FieldId::other);
     }
 }
 
-void OwnReply::write_default_body(const Decision& decision, std::string_view retry_after) {
+void OwnReply::write_default_body(const Decision& decision, std::size_t first, std::string_view retry_after) {
+    std::size_t second = first + 1;
+    while (second < decision.size() && !decision.refuses(second)) ++second;
+    const bool by_one_limit = first < decision.size() && second == decision.size();
+    if (by_one_limit && last_refusal_.status == head_.status && last_refusal_.limit == decision.limit(first).name) {
+        body_.append(last_refusal_.start);
+    } else {
+        begin_default_body(decision);
+        if (by_one_limit) last_refusal_.remember(head_.status, decision.limit(first).name, body_);
+    }
+    if (!retry_after.empty()) body_.append(R"(, "retry_after": )").append(retry_after);
+    body_ += "}\n";
+}
+
+void OwnReply::begin_default_body(const Decision& decision) {
     begin_problem_body("https://iana.org/assignments/http-problem-types#quota-exceeded");
     body_ += R"(, "violated-policies": [)";
     for (std::size_t i = 0; i < decision.size(); ++i) {
@@ -103,8 +118,6 @@ void OwnReply::write_default_body(const Decision& decision, std::string_view ret
         append_json_string(body_, decision.limit(i).name);
     }
     body_ += ']';
-    if (!retry_after.empty()) body_.append(R"(, "retry_after": )").append(retry_after);
-    body_ += "}\n";
 }
 
 void OwnReply::write_custom_body(const LimitSpec& limit, std::string_view retry_after) {

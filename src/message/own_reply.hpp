@@ -29,8 +29,23 @@ public:
     std::size_t write_to(ClientStream& stream, WallTime now);
 
 private:
+    // A flood is refused by the same limit again and again, so the body up to its wait is kept.
+    struct LastRefusal {
+        unsigned status = 0;
+        std::string limit;
+        std::string start;
+
+        void remember(unsigned its_status, std::string_view its_limit, std::string_view its_start) {
+            status = its_status;
+            limit = its_limit;
+            start = its_start;
+        }
+    };
+
     void begin_problem_body(std::string_view type);
-    void write_default_body(const Decision& decision, std::string_view retry_after);
+    void begin_default_body(const Decision& decision);
+    // `first` is the first limit that refuses.
+    void write_default_body(const Decision& decision, std::size_t first, std::string_view retry_after);
     void write_custom_body(const LimitSpec& limit, std::string_view retry_after);
     void add_custom_fields(const CustomRefusal& custom);
     std::string_view date(WallTime now);
@@ -38,6 +53,7 @@ private:
     ReplyHead head_;
     std::string_view content_type_;
     std::string body_;
+    LastRefusal last_refusal_;
     Digits retry_after_;
     Digits length_;
     std::chrono::sys_seconds dated_;

@@ -9,8 +9,8 @@ namespace headgate {
 Alarm::Alarm(Poller& poller, std::function<void()> on_ring)
     : poller_{poller},
       on_ring_{std::move(on_ring)},
-      timer_{Descriptor::or_throw(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC),
-                                  "cannot create a timer")},
+      timer_{
+          Descriptor::or_throw(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), "cannot create a timer")},
       seat_{poller.join(timer_.get(), *this)} {}
 
 void Alarm::set(Duration from_now) {

@@ -80,6 +80,7 @@ asio::io_context& EventLoop::io() {
 }
 
 Instant EventLoop::tick() {
+    static_cast<void>(poller_.take_read_note());
     recent_ = clock_.now();
     return recent_;
 }
@@ -111,9 +112,9 @@ void EventLoop::bury_retired() {
 }
 
 bool EventLoop::take_turn(Poller::Wait wait) {
-    const bool has_events = poller_.collect(wait);
-    tick();
     turn_will_end_ = true;
+    const bool has_events = poller_.collect(wait) > 0;
+    tick();
     poller_.dispatch();
     end_turn();
     return has_events;

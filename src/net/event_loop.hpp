@@ -43,6 +43,8 @@ public:
 
     // Reads the clock, and keeps the reading for `recent`.
     Instant tick();
+    // A reading from this turn of the loop, made after all that has been read from sockets. A batch can share one.
+    Instant since_input() { return poller_.take_read_note() ? tick() : recent_; }
     // A reading from this turn of the loop: good enough for a timeout.
     [[nodiscard]] SteadyTime recent() const { return recent_.steady; }
     [[nodiscard]] Instant recent_instant() const { return recent_; }

@@ -38,22 +38,22 @@ void Poller::wake(Seat seat) {
     if (woken_.size() == 1) on_first_wake_();
 }
 
-bool Poller::collect(Wait wait) {
+Pollable* Poller::occupant_of(const epoll_event& event) const {
+    const Occupant& occupant = seats_[static_cast<Seat>(event.data.u64)];
+    return occupant.generation == event.data.u64 >> 32 ? occupant.pollable : nullptr;
+}
+
+std::size_t Poller::collect(Wait wait) {
     const int count = ::epoll_wait(epoll_.get(), batch_.data(), batch_.size(), wait == Wait::yes ? -1 : 0);
     batch_size_ = static_cast<std::size_t>(std::max(count, 0));
-    return count > 0;
+    for (const epoll_event& event : std::span{batch_.data(), batch_size_}) {
+        if (Pollable* pollable = occupant_of(event)) pollable->on_events(event.events);
+    }
+    return batch_size_;
 }
 
 void Poller::dispatch() {
-    const std::span events{batch_.data(), std::exchange(batch_size_, 0)};
-    const auto occupant_of = [this](const epoll_event& event) {
-        const Occupant& occupant = seats_[static_cast<Seat>(event.data.u64)];
-        return occupant.generation == event.data.u64 >> 32 ? occupant.pollable : nullptr;
-    };
-    for (const epoll_event& event : events) {
-        if (Pollable* pollable = occupant_of(event)) pollable->on_events(event.events);
-    }
-    for (const epoll_event& event : events) {
+    for (const epoll_event& event : std::span{batch_.data(), std::exchange(batch_size_, 0)}) {
         if (Pollable* pollable = occupant_of(event)) pollable->on_turn();
     }
 }

@@ -44,11 +44,16 @@ public:
     // Calls the pollable once more, after those that are waiting now.
     void wake(Seat seat);
 
-    // Takes the next batch of events from the kernel, for `dispatch`. Returns whether there were any.
-    bool collect(Wait wait);
+    // Takes the next batch of events from the kernel, and reports them. Returns how many there were.
+    std::size_t collect(Wait wait);
+    // Gives each of that batch its turn.
     void dispatch();
     void run_woken();
     [[nodiscard]] bool has_woken() const { return !woken_.empty(); }
+
+    void note_read() { has_read_ = true; }
+    // Whether a socket was read since this was last asked.
+    [[nodiscard]] bool take_read_note() { return std::exchange(has_read_, false); }
 
 private:
     struct Occupant {
@@ -59,12 +64,15 @@ private:
         bool refused = false;
     };
 
+    [[nodiscard]] Pollable* occupant_of(const epoll_event& event) const;
+
     Descriptor epoll_;
     std::function<void()> on_first_wake_;
     std::vector<Occupant> seats_;
     std::vector<Seat> vacant_;
     std::vector<Seat> woken_;
     std::vector<Seat> running_;
+    bool has_read_ = false;
     std::size_t batch_size_ = 0;
     std::array<epoll_event, 64> batch_;
 };

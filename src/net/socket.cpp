@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include <cerrno>
 
@@ -39,9 +40,12 @@ Transfer Socket::peek(std::span<char> into) {
     return receive(into, MSG_PEEK);
 }
 
+// Here and in `send`, libc's wrapper would allow for the thread being cancelled, at two atomic operations a call.
 Transfer Socket::receive(std::span<char> into, int flags) {
     if (!readable_) return {Io::blocked};
-    const Transfer got = outcome_of_read(::recv(descriptor_.get(), into.data(), into.size(), flags));
+    poller_.note_read();
+    const Transfer got =
+        outcome_of_read(::syscall(SYS_recvfrom, descriptor_.get(), into.data(), into.size(), flags, nullptr, nullptr));
     // A short read emptied the kernel's queue: more bytes will bring a new edge. An end already reported will not.
     if (got.status == Io::done && got.bytes < into.size() && flags == 0 && !peer_finished_) readable_ = false;
     return got;
@@ -49,7 +53,8 @@ Transfer Socket::receive(std::span<char> into, int flags) {
 
 Transfer Socket::send(std::string_view bytes, int flags) {
     if (!writable_) return {Io::blocked};
-    const Transfer sent = outcome_of_write(::send(descriptor_.get(), bytes.data(), bytes.size(), flags | MSG_NOSIGNAL));
+    const Transfer sent = outcome_of_write(
+        ::syscall(SYS_sendto, descriptor_.get(), bytes.data(), bytes.size(), flags | MSG_NOSIGNAL, nullptr, 0));
     if (sent.status == Io::done && sent.bytes < bytes.size() && !broken_) writable_ = false;
     return sent;
 }

@@ -23,7 +23,7 @@ Exchange::Exchange(Workshop& workshop, Recycler<Exchange>& recycler)
 
 void Exchange::start(ClientStream& client, ListenMode mode, std::shared_ptr<Generation> generation) {
     const Request& request = client.request();
-    const Instant now = workshop_.loop.tick();
+    const Instant now = workshop_.loop.since_input();
     generation_ = std::move(generation);
     current_ = {.client = &client, .head = &request.head, .mode = mode, .arrived_at = now.steady, .decided_at = now};
     client.set_handler(*this);

@@ -34,6 +34,24 @@ TEST_F(Refusal, ItIsAProblemThatNamesEveryLimitAndTheLongestWait) {
     EXPECT_EQ(origin.request_count(), 1);
 }
 
+TEST_F(Refusal, EachBodyIsItsOwnWhateverWasRefusedBefore) {
+    const GatewayProcess gateway = start(R"(
+workers: 1
+limits:
+  - {name: a, per: ip, rate: 0/s, match: {path: [/a, /both]}}
+  - {name: b, per: ip, rate: 0/s, match: {path: [/b, /both]}, reject: {status: 403}}
+  - {name: c, per: ip, rate: 0/s, match: {path: /c}})");
+    Connection client = gateway.connect();
+    const std::map<std::string, std::vector<std::string>> refusers{
+        {"/a", {"a"}}, {"/b", {"b"}}, {"/c", {"c"}}, {"/both", {"a", "b"}}};
+    for (const char* path : {"/a", "/a", "/both", "/a", "/c", "/b", "/b", "/both", "/both", "/a"}) {
+        const Message reply = client.get(path);
+        const nlohmann::json problem = nlohmann::json::parse(reply.body);
+        EXPECT_EQ(problem["violated-policies"], refusers.at(path)) << path;
+        EXPECT_EQ(problem["status"], reply.status) << path;
+    }
+}
+
 TEST_F(Refusal, TheConnectionStaysUsableWhateverTheRequestCarried) {
     const GatewayProcess gateway = start("limits: [{name: closed, per: ip, rate: 0/s, match: {path: /closed}}]");
     Connection client = gateway.connect();

@@ -48,7 +48,8 @@ public:
         wire_.attach(&socket);
         for (const std::string_view part : {first, second}) {
             ::send(sender.get(), part.data(), part.size(), 0);
-            poller_.poll();
+            poller_.collect(Poller::Wait::no);
+            poller_.dispatch();
         }
         return account_;
     }
