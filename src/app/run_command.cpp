@@ -6,6 +6,7 @@
 #include "app/commands.hpp"
 #include "app/gateway.hpp"
 #include "app/signals.hpp"
+#include "base/heap.hpp"
 #include "base/text.hpp"
 
 namespace headgate {
@@ -54,6 +55,7 @@ bool report_errors(const LoadResult& result) {
 int serve_rules(const std::function<LoadResult(const LoadOptions&)>& load,
                 const std::function<void(const Gateway&)>& on_listening) {
     hold_signals();
+    keep_heap_from_pausing();
     const SystemClock clock;
     Console console{clock, STDERR_FILENO};
     std::vector<std::weak_ptr<const Config>> loaded;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/heap.hpp"
 #include "limit/tally.hpp"
 #include "store/key_hash.hpp"
 
@@ -21,6 +22,10 @@ public:
     // Whether it has changed since the state file last took it.
     [[nodiscard]] bool is_unsaved() const { return (key_.check & unsaved) != 0; }
     void set_unsaved(bool value) { key_.check = (key_.check & ~unsaved) | (value ? unsaved : 0); }
+
+    // So that a table that shrinks gives its memory back, a segment at a time.
+    static void* operator new[](std::size_t size) { return ::operator new(size); }
+    static void operator delete[](void* block, std::size_t size) noexcept { delete_and_release_pages(block, size); }
 
     Tally tally;
 

@@ -12,6 +12,7 @@ endfunction()
 
 # A benchmark links the library of its own name. One that needs others gets a line here.
 set(rules_links headgate_config)
+set(stall_links headgate_store)
 
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
 foreach(source IN LISTS sources)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+namespace headgate {
+
+// Stops glibc from saving up work and then doing it all under a lock that requests need: merging millions of small
+// freed blocks, or unmapping a 64 MiB heap, which takes 9 ms. Freed memory is then kept for reuse.
+void keep_heap_from_pausing();
+
+// Gives the whole pages of a block back to the system at once, and frees it.
+void delete_and_release_pages(void* block, std::size_t size) noexcept;
+
+}  // namespace headgate
