@@ -1,11 +1,11 @@
 #include "config/read_pem.hpp"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 
 #include <memory>
 
+#include "base/pem.hpp"
 #include "base/text_file.hpp"
 
 namespace headgate {
@@ -13,39 +13,18 @@ namespace {
 
 constexpr std::size_t max_pem_mebibytes = 4;
 
-using OwnedCertificate = std::unique_ptr<X509, decltype(&X509_free)>;
-using OwnedKey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
-
-std::unique_ptr<BIO, decltype(&BIO_free)> pem_source(const std::string& pem) {
-    return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
-}
-
-// Without it OpenSSL would ask at the terminal.
-int refuse_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) {
-    return -1;
-}
-
 // The first, once all have been found sound.
 OwnedCertificate first_certificate(const std::string& pem, const std::filesystem::path& file) {
-    const auto source = pem_source(pem);
-    const auto next = [&] {
-        return OwnedCertificate{PEM_read_bio_X509(source.get(), nullptr, refuse_passphrase, nullptr), X509_free};
-    };
-    OwnedCertificate first = next();
-    for (bool more = first != nullptr; more;) more = next() != nullptr;
-    const bool read_to_the_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-    ERR_clear_error();
-    if (!read_to_the_end) throw BadInput{"a certificate in {} is damaged; export it again", file.string()};
-    if (!first) {
+    auto certificates = PemReader{pem}.certificates();
+    if (!certificates) throw BadInput{"a certificate in {} is damaged; export it again", file.string()};
+    if (certificates->empty()) {
         throw BadInput{"{} holds no certificate; name a PEM file with -----BEGIN CERTIFICATE-----", file.string()};
     }
-    return first;
+    return std::move(certificates->front());
 }
 
 OwnedKey private_key(const std::string& pem, const std::filesystem::path& file) {
-    OwnedKey key{PEM_read_bio_PrivateKey(pem_source(pem).get(), nullptr, refuse_passphrase, nullptr), EVP_PKEY_free};
-    ERR_clear_error();
-    if (key) return key;
+    if (OwnedKey key = PemReader{pem}.private_key()) return key;
     if (pem.find("ENCRYPTED") != std::string::npos) {
         throw BadInput{"the key in {} has a passphrase; remove it with `openssl pkey`", file.string()};
     }

@@ -6,12 +6,12 @@
 #include <openssl/err.h>
 #include <openssl/hmac.h>
 #include <openssl/param_build.h>
-#include <openssl/pem.h>
 
 #include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/bad_input.hpp"
+#include "base/pem.hpp"
 #include "identity/fingerprint.hpp"
 
 namespace headgate {
@@ -106,13 +106,9 @@ EVP_PKEY* public_key_of(const nlohmann::json& jwk) {
 }
 
 EVP_PKEY* public_key_of_pem_block(std::string_view block) {
-    const auto source = owning(BIO_new_mem_buf(block.data(), static_cast<int>(block.size())), BIO_free);
-    const auto no_password = [](char*, int, int, void*) { return 0; };
-    if (!block.starts_with("-----BEGIN CERTIFICATE")) {
-        return PEM_read_bio_PUBKEY(source.get(), nullptr, no_password, nullptr);
-    }
-    const auto certificate = owning(PEM_read_bio_X509(source.get(), nullptr, no_password, nullptr), X509_free);
-    return certificate ? X509_get_pubkey(certificate.get()) : nullptr;
+    if (!block.starts_with("-----BEGIN CERTIFICATE")) return PemReader{block}.public_key().release();
+    const auto certificates = PemReader{block}.certificates();
+    return certificates && !certificates->empty() ? X509_get_pubkey(certificates->front().get()) : nullptr;
 }
 
 // OpenSSL's errors stay with the thread, where a later TLS call would take them for its own.

@@ -1,17 +1,15 @@
 #include "net/tls.hpp"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include <stdexcept>
 
+#include "base/pem.hpp"
+
 namespace headgate {
 namespace {
-
-using PemReader = std::unique_ptr<BIO, decltype(&BIO_free)>;
-using OwnedCertificate = std::unique_ptr<X509, decltype(&X509_free)>;
 
 void require_of_openssl(bool succeeded, const std::string& what) {
     if (succeeded) return;
@@ -20,17 +18,10 @@ void require_of_openssl(bool succeeded, const std::string& what) {
     throw std::runtime_error{what + ": " + (reason != nullptr ? reason : "unknown reason")};
 }
 
-PemReader read_pem(const std::string& text) {
-    return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free};
-}
-
 std::vector<OwnedCertificate> certificates_in(const std::string& text) {
-    std::vector<OwnedCertificate> found;
-    const PemReader reader = read_pem(text);
-    while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, nullptr, nullptr)) found.emplace_back(next, X509_free);
-    require_of_openssl(!found.empty(), "cannot read a certificate");
-    ERR_clear_error();
-    return found;
+    auto found = PemReader{text}.certificates();
+    if (!found || found->empty()) throw std::runtime_error{"cannot read a certificate"};
+    return std::move(*found);
 }
 
 TlsContext make_tls_context(const SSL_METHOD* role) {
@@ -58,11 +49,7 @@ void install_certificate(SSL_CTX* context, const Certificate& certificate) {
     for (std::size_t i = 1; i < chain.size(); ++i) {
         require_of_openssl(SSL_CTX_add1_chain_cert(context, chain[i].get()) == 1, "cannot use the certificate's chain");
     }
-    // With no passphrase at all, OpenSSL would ask for one on the terminal.
-    char no_passphrase[] = "";
-    const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key{
-        PEM_read_bio_PrivateKey(read_pem(certificate.private_key).get(), nullptr, nullptr, no_passphrase),
-        EVP_PKEY_free};
+    const OwnedKey key = PemReader{certificate.private_key}.private_key();
     require_of_openssl(
         key && SSL_CTX_use_PrivateKey(context, key.get()) == 1 && SSL_CTX_check_private_key(context) == 1,
         "cannot use the certificate's key");
