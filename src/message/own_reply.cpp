@@ -56,8 +56,7 @@ void OwnReply::start(unsigned status, std::string_view content_type, std::string
     head_.reason = reason_phrase(status);
     head_.fields.clear();
     content_type_ = content_type;
-    body_.clear();
-    if (!body.empty()) body_ = body;
+    body_ = body;
 }
 
 void OwnReply::begin_problem_body(std::string_view type) {
@@ -90,7 +89,7 @@ void OwnReply::start_refusal(const Decision& decision) {
         write_default_body(decision, first, retry_after);
     }
     if (limit != nullptr) add_custom_fields(limit->refusal);
-    if (!retry_after.empty() && (head_.fields.empty() || !head_.fields.find("Retry-After"))) {
+    if (!retry_after.empty() && !head_.fields.find("Retry-After")) {
         head_.fields.add("Retry-After", retry_after, FieldId::other);
     }
 }

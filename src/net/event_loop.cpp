@@ -47,7 +47,7 @@ EventLoop::EventLoop(const Clock& clock)
       poller_{[this] { request_turn(); }},
       deadlines_{[this] { await_deadline(); }},
       mailbox_{poller_, [this](const Task& task) { run_posted(task); }},
-      alarm_{poller_, [this] { expire_deadlines(); }},
+      alarm_{poller_, [this] { alarm_rang_ = true; }},
       asio_{std::make_unique<AsioSide>()} {}
 
 EventLoop::~EventLoop() {
@@ -116,6 +116,8 @@ bool EventLoop::take_turn(Poller::Wait wait) {
     const bool has_events = poller_.collect(wait) > 0;
     tick();
     poller_.dispatch();
+    // After the sockets, so that what came in time is not timed out.
+    if (std::exchange(alarm_rang_, false)) expire_deadlines();
     end_turn();
     return has_events;
 }

@@ -88,6 +88,7 @@ private:
     bool turn_will_end_ = false;
     bool waits_in_asio_ = false;
     std::atomic<bool> stopped_ = false;
+    bool alarm_rang_ = false;
     std::unique_ptr<AsioSide> asio_;
 };
 

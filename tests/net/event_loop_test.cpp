@@ -1,6 +1,8 @@
 #include "net/event_loop.hpp"
 
 #include <gtest/gtest.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -49,6 +51,26 @@ TEST_P(EitherLoop, NothingRunsAfterAStop) {
     loop.post([&] { ran = true; });
     loop.run();
     EXPECT_FALSE(ran);
+}
+
+TEST_P(EitherLoop, WhatIsReadyGoesBeforeADeadlineThatPassedMeanwhile) {
+    struct Input final : Pollable {
+        void on_turn() override { had_turn = true; }
+        bool had_turn = false;
+    } input;
+    const Descriptor always_ready{::eventfd(1, EFD_CLOEXEC)};
+    bool input_went_first = false;
+    loop.post([&] {
+        loop.post_after({}, [&] {
+            input_went_first = input.had_turn;
+            loop.stop();
+        });
+        pollfd alarm_has_rung{.fd = loop.poller().descriptor(), .events = POLLIN};
+        ::poll(&alarm_has_rung, 1, 30'000);
+        static_cast<void>(loop.poller().join(always_ready.get(), input));
+    });
+    loop.run();
+    EXPECT_TRUE(input_went_first);
 }
 
 TEST(EventLoop, AsioCanJoinWhileItRuns) {
