@@ -73,6 +73,7 @@ int serve_rules(const std::function<LoadResult(const LoadOptions&)>& load,
     Gateway gateway{{clock, console, source}, first};
     // Or the first rules would stay in memory after a reload.
     first = {};
+    release_free_memory();
     const SignalListener signals{gateway.control(), [&gateway](int signal) {
                                      signal == SIGHUP ? gateway.reopen_logs_and_reload() : gateway.stop();
                                  }};

@@ -23,6 +23,12 @@ void keep_heap_from_pausing() {
 #endif
 }
 
+void release_free_memory() {
+#ifdef __GLIBC__
+    ::malloc_trim(0);
+#endif
+}
+
 void delete_and_release_pages(void* block, std::size_t size) noexcept {
     const auto page = static_cast<std::size_t>(::getpagesize());
     void* first_page = block;

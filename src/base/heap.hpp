@@ -8,6 +8,9 @@ namespace headgate {
 // freed blocks, or unmapping a 64 MiB heap, which takes 9 ms. Freed memory is then kept for reuse.
 void keep_heap_from_pausing();
 
+// Gives back what loading has left over. It pauses other threads, so it is for before they serve.
+void release_free_memory();
+
 // Gives the whole pages of a block back to the system at once, and frees it.
 void delete_and_release_pages(void* block, std::size_t size) noexcept;
 
