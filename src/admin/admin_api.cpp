@@ -56,7 +56,7 @@ AdminReply no_such_route() {
 
 }  // namespace
 
-AdminApi::AdminApi(Operated& gateway, Metrics& metrics, Executor& control)
+AdminApi::AdminApi(AdminBackend& gateway, Metrics& metrics, Executor& control)
     : gateway_{gateway}, metrics_{metrics}, control_{control}, started_{control.now()} {}
 
 void AdminApi::handle(const RequestHead& head, std::function<void(AdminReply)> done) {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "admin/admin_backend.hpp"
 #include "admin/admin_reply.hpp"
-#include "admin/operated.hpp"
 #include "message/head.hpp"
 #include "metrics/metrics.hpp"
 
@@ -12,7 +12,7 @@ namespace headgate {
 // The admin listener's routes, apart from any transport. All calls come from the control thread.
 class AdminApi {
 public:
-    AdminApi(Operated& gateway, Metrics& metrics, Executor& control);
+    AdminApi(AdminBackend& gateway, Metrics& metrics, Executor& control);
 
     // Calls `done` once, inline or later. `head` need only last for this call.
     void handle(const RequestHead& head, std::function<void(AdminReply)> done);
@@ -23,7 +23,7 @@ private:
     void route_limit(const RequestHead& head, std::string_view rest, const AdminCallback& done);
     void list_bans(const RequestHead& head, const AdminCallback& done);
 
-    Operated& gateway_;
+    AdminBackend& gateway_;
     Metrics& metrics_;
     Executor& control_;
     Instant started_;

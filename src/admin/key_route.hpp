@@ -1,13 +1,13 @@
 #pragma once
 
+#include "admin/admin_backend.hpp"
 #include "admin/admin_reply.hpp"
-#include "admin/operated.hpp"
 #include "message/head.hpp"
 
 namespace headgate {
 
 // `/v1/limits/NAME/key`: DELETE resets the counter and PUT bans it, and every method then reads it.
-void handle_key_route(const RequestHead& head, LimitIndex limit, Operated& gateway, const Clock& clock,
+void handle_key_route(const RequestHead& head, LimitIndex limit, AdminBackend& gateway, const Clock& clock,
                       const AdminCallback& done);
 
 }  // namespace headgate

@@ -106,7 +106,7 @@ void report_reloads(MetricSink& sink, const ReloadStatus& reload) {
 
 }  // namespace
 
-AdminReply metrics_report(Operated& gateway, const Metrics& metrics, WallTime started) {
+AdminReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTime started) {
     Exposition exposition;
     metrics.report(exposition);
     gateway.report(exposition);
@@ -116,7 +116,7 @@ AdminReply metrics_report(Operated& gateway, const Metrics& metrics, WallTime st
     return {200, std::string{Exposition::content_type}, {}, exposition.text()};
 }
 
-AdminReply status_report(Operated& gateway, const Metrics& metrics, Duration uptime) {
+AdminReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration uptime) {
     const Totals totals = metrics.totals();
     ServerTally all;
     for (const ServerTally& server : totals.servers) all.add(server);
@@ -132,7 +132,7 @@ AdminReply status_report(Operated& gateway, const Metrics& metrics, Duration upt
                        {"last_reload", describe_reload(gateway.last_reload())}});
 }
 
-AdminReply limits_report(Operated& gateway, const Metrics& metrics) {
+AdminReply limits_report(AdminBackend& gateway, const Metrics& metrics) {
     const std::shared_ptr<const Config> config = gateway.config();
     const Totals totals = metrics.totals();
     SlotReadings slots;

@@ -22,33 +22,33 @@ std::string describe_listener(const ListenSettings& settings, const Endpoint& en
 
 }  // namespace
 
-Gateway::Gateway(Surroundings surroundings, const LoadResult& first)
-    : control_{surroundings.clock},
-      console_{surroundings.console},
+Gateway::Gateway(Dependencies dependencies, const LoadResult& first)
+    : control_{dependencies.clock},
+      console_{dependencies.console},
       access_log_{
           [this](std::string_view cause) { console_.warn(fmt::format("cannot write the access log: {}", cause)); }},
       logs_{console_, access_log_},
       descriptor_limit_{raise_descriptor_limit()},
-      directory_{control_, surroundings.resolver, console_},
+      directory_{control_, dependencies.resolver, console_},
       reloader_{
           control_,
           console_,
-          surroundings.rules,
-          surroundings.resolver,
+          dependencies.rules,
+          dependencies.resolver,
           first,
           [this](const LoadedRules& rules, auto& warnings, auto then) { apply(rules, warnings, std::move(then)); }} {
     const Settings& settings = first.config->settings;
     console_.set_level(settings.log.level);
     std::vector<EventLoop*> worker_loops;
     for (unsigned count = settings.workers.value_or(usable_cpus()); count > 0; --count) {
-        worker_loops.push_back(loops_.emplace_back(std::make_unique<EventLoop>(surroundings.clock)).get());
+        worker_loops.push_back(loops_.emplace_back(std::make_unique<EventLoop>(dependencies.clock)).get());
     }
-    hire_workers(settings);
+    create_workers(settings);
     if (settings.admin) open_admin(*settings.admin);
     counters_ = with_slot_queues(open_counters(settings.store, control_, worker_loops, console_));
 
     std::vector<std::string> warnings = first.config->warnings;
-    first_orders_ = put_in_force({first.config, resolve_upstreams(settings.servers, surroundings.resolver)}, warnings);
+    first_configs_ = put_in_force({first.config, resolve_upstreams(settings.servers, dependencies.resolver)}, warnings);
     for (const std::string& warning : warnings) console_.warn(warning);
 }
 
@@ -57,7 +57,7 @@ Gateway::~Gateway() {
     for (const std::unique_ptr<Worker>& worker : workers_) worker->stop();
 }
 
-void Gateway::hire_workers(const Settings& settings) {
+void Gateway::create_workers(const Settings& settings) {
     std::vector<std::vector<Descriptor>> sockets(loops_.size());
     for (const ListenSettings& listener : settings.listeners) {
         ListeningSockets listening = listen_on(listener.address, loops_.size());
@@ -65,14 +65,14 @@ void Gateway::hire_workers(const Settings& settings) {
         for (std::size_t i = 0; i < loops_.size(); ++i) sockets[i].push_back(std::move(listening.sockets[i]));
     }
     for (std::size_t i = 0; i < loops_.size(); ++i) {
-        workers_.push_back(std::make_unique<Worker>(*loops_[i], census_, logs_, std::move(sockets[i])));
+        workers_.push_back(std::make_unique<Worker>(*loops_[i], connection_counter_, logs_, std::move(sockets[i])));
     }
 }
 
 void Gateway::open_admin(const AdminSettings& settings) {
     metrics_ = std::make_unique<Metrics>();
-    Operated& operated = *this;
-    admin_api_.emplace(operated, *metrics_, control_);
+    AdminBackend& backend = *this;
+    admin_api_.emplace(backend, *metrics_, control_);
     admin_server_.emplace(
         control_, settings.address, max_admin_connections,
         [this](const RequestHead& head, AdminCallback done) { admin_api_->handle(head, std::move(done)); });
@@ -83,7 +83,7 @@ std::optional<Endpoint> Gateway::admin_endpoint() const {
 }
 
 void Gateway::run() {
-    for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->start(std::move(first_orders_[i]));
+    for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->start(std::move(first_configs_[i]));
     if (admin_server_) console_.info(fmt::format("admin at http://{}", admin_server_->endpoint().to_string()));
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
         console_.info(describe_listener(config_->settings.listeners[i], endpoints_[i]));
@@ -114,7 +114,7 @@ void Gateway::reopen_logs_and_reload() {
     reloader_.reload({});
 }
 
-std::vector<WorkerOrders> Gateway::put_in_force(const LoadedRules& rules, std::vector<std::string>& warnings) {
+std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::vector<std::string>& warnings) {
     const auto config = std::make_shared<Config>(*rules.config);
     const Settings& settings = config->settings;
     const auto add_warnings = [&warnings](const std::vector<std::string>& more) {
@@ -123,13 +123,13 @@ std::vector<WorkerOrders> Gateway::put_in_force(const LoadedRules& rules, std::v
     if (config_) add_warnings(keep_restart_settings(config_->settings, config->settings));
 
     // What can fail comes before anything that requests would notice.
-    WorkerOrders common{.max = settings.max};
+    WorkerConfig common{.max = settings.max};
     for (const ListenSettings& listener : settings.listeners) {
         common.tls.push_back(listener.certificates.empty() ? nullptr
                                                            : std::make_shared<ServerTls>(listener.certificates));
     }
     open_access_log(settings.log);
-    const auto rosters = directory_.configure(settings.servers, rules.upstream_names);
+    const auto backend_lists = directory_.configure(settings.servers, rules.upstream_names);
 
     config_ = config;
     console_.set_level(settings.log.level);
@@ -137,22 +137,22 @@ std::vector<WorkerOrders> Gateway::put_in_force(const LoadedRules& rules, std::v
     if (metrics_) metrics_->configure(config->limits, settings);
     if (!common.max.connections) common.max.connections = connections_allowed_by(descriptor_limit_, loops_.size());
 
-    std::vector<WorkerOrders> orders;
+    std::vector<WorkerConfig> configs;
     for (const std::unique_ptr<EventLoop>& loop : loops_) {
-        Generation& generation = *(orders.emplace_back(common).generation = std::make_shared<Generation>(config));
-        generation.store = counters_->open(*loop);
-        if (metrics_) generation.recorder = metrics_->open();
-        for (std::size_t i = 0; i < rosters.size(); ++i)
-            generation.balancers.emplace_back(settings.servers[i].balance, rosters[i]);
+        ConfigSnapshot& snapshot = *(configs.emplace_back(common).snapshot = std::make_shared<ConfigSnapshot>(config));
+        snapshot.store = counters_->open(*loop);
+        if (metrics_) snapshot.recorder = metrics_->open();
+        for (std::size_t i = 0; i < backend_lists.size(); ++i)
+            snapshot.balancers.emplace_back(settings.servers[i].balance, backend_lists[i]);
     }
-    return orders;
+    return configs;
 }
 
 void Gateway::apply(const LoadedRules& rules, std::vector<std::string>& warnings, Executor::Task then) {
     if (phase_ >= Phase::draining) throw std::runtime_error{"the gateway is stopping"};
-    std::vector<WorkerOrders> orders = put_in_force(rules, warnings);
+    std::vector<WorkerConfig> configs = put_in_force(rules, warnings);
     const Executor::Task adopted = after_all_workers(std::move(then));
-    for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->adopt(std::move(orders[i]), adopted);
+    for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->adopt(std::move(configs[i]), adopted);
 }
 
 Executor::Task Gateway::after_all_workers(Executor::Task then) {
@@ -164,7 +164,7 @@ Executor::Task Gateway::after_all_workers(Executor::Task then) {
 void Gateway::stop() {
     if (phase_ != Phase::serving) {
         begin_drain();
-        return cut_connections();
+        return abort_connections();
     }
     phase_ = Phase::lame_duck;
     console_.info("stopping");
@@ -174,7 +174,7 @@ void Gateway::stop() {
 void Gateway::begin_drain() {
     if (phase_ != Phase::lame_duck) return;
     phase_ = Phase::draining;
-    control_.post_after(config_->settings.timeouts.drain, [this] { cut_connections(); });
+    control_.post_after(config_->settings.timeouts.drain, [this] { abort_connections(); });
     const Executor::Task drained = after_all_workers([this] {
         phase_ = Phase::saving;
         counters_->shut_down(control_.tick(), [this] { control_.stop(); });
@@ -182,19 +182,19 @@ void Gateway::begin_drain() {
     for (const std::unique_ptr<Worker>& worker : workers_) worker->drain(drained);
 }
 
-void Gateway::cut_connections() {
+void Gateway::abort_connections() {
     if (phase_ != Phase::draining) return;
-    console_.warn(fmt::format("closing {} connections that have not finished", census_.open()));
+    console_.warn(fmt::format("closing {} connections that have not finished", connection_counter_.open()));
     for (const std::unique_ptr<Worker>& worker : workers_) worker->close_connections();
 }
 
 void Gateway::report(MetricSink& sink) const {
     const auto number = [](std::uint64_t value) { return static_cast<double>(value); };
-    sink.gauge("headgate_connections", "Client connections now open.", {}, number(census_.open()));
+    sink.gauge("headgate_connections", "Client connections now open.", {}, number(connection_counter_.open()));
     constexpr std::string_view shed = "headgate_connections_shed_total";
     constexpr std::string_view shed_help = "Client connections closed because a maximum was reached.";
-    sink.counter(shed, shed_help, {{"reason", "turned_away"}}, number(census_.turned_away));
-    sink.counter(shed, shed_help, {{"reason", "displaced"}}, number(census_.displaced));
+    sink.counter(shed, shed_help, {{"reason", "turned_away"}}, number(connection_counter_.turned_away));
+    sink.counter(shed, shed_help, {{"reason", "displaced"}}, number(connection_counter_.displaced));
     constexpr std::string_view dropped = "headgate_log_lines_dropped_total";
     constexpr std::string_view dropped_help = "Lines that a log's output would not take.";
     sink.counter(dropped, dropped_help, {{"log", "access"}}, number(access_log_.dropped()));

@@ -13,7 +13,7 @@
 namespace headgate {
 
 // What a gateway takes from its surroundings.
-struct Surroundings {
+struct Dependencies {
     const Clock& clock;
     Console& console;
     RulesSource rules;
@@ -22,10 +22,10 @@ struct Surroundings {
 
 // The running gateway. The thread that calls `run` becomes its control thread, and other threads reach it by
 // posting to `control`.
-class Gateway final : Operated {
+class Gateway final : AdminBackend {
 public:
     // Listens, and opens the counters. `first` is a load that succeeded. Throws std::runtime_error.
-    Gateway(Surroundings surroundings, const LoadResult& first);
+    Gateway(Dependencies dependencies, const LoadResult& first);
     ~Gateway() override;
 
     // Serves until `stop` has done its work.
@@ -51,14 +51,14 @@ private:
     void reload(std::function<void(const ReloadStatus&)> done) override { reloader_.reload(std::move(done)); }
     void report(MetricSink& sink) const override;
 
-    void hire_workers(const Settings& settings);
+    void create_workers(const Settings& settings);
     void open_admin(const AdminSettings& settings);
     void open_access_log(const LogSettings& settings);
-    std::vector<WorkerOrders> put_in_force(const LoadedRules& rules, std::vector<std::string>& warnings);
+    std::vector<WorkerConfig> put_in_force(const LoadedRules& rules, std::vector<std::string>& warnings);
     void apply(const LoadedRules& rules, std::vector<std::string>& warnings, Executor::Task then);
     void maintain();
     void begin_drain();
-    void cut_connections();
+    void abort_connections();
     // A callback for each worker to call; after the last, `then` runs on the control thread.
     [[nodiscard]] Executor::Task after_all_workers(Executor::Task then);
 
@@ -68,7 +68,7 @@ private:
     Console& console_;
     LineWriter access_log_;
     Logs logs_;
-    Census census_;
+    ConnectionCounter connection_counter_;
     std::uint64_t descriptor_limit_;
     std::shared_ptr<const Config> config_;
     std::unique_ptr<Counters> counters_;
@@ -77,7 +77,7 @@ private:
     Reloader reloader_;
     std::vector<Endpoint> endpoints_;
     std::vector<std::unique_ptr<Worker>> workers_;
-    std::vector<WorkerOrders> first_orders_;
+    std::vector<WorkerConfig> first_configs_;
     std::optional<AdminApi> admin_api_;
     std::optional<SimpleServer> admin_server_;
     Phase phase_ = Phase::serving;

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "admin/operated.hpp"
+#include "admin/admin_backend.hpp"
 #include "app/file_watch.hpp"
 #include "base/executor.hpp"
 #include "upstream/directory.hpp"

@@ -22,7 +22,7 @@ struct AwaitedReply final : RequestHandler {
 
 SimpleServer::SimpleServer(EventLoop& loop, const HostPort& address, std::uint64_t max_connections, Handler handler)
     : handler_{std::move(handler)},
-      clients_{loop, census_},
+      clients_{loop, connection_counter_},
       listening_{listen_on(address, 1)},
       acceptor_{loop, std::move(listening_.sockets.front()), *this} {
     clients_.configure({}, {.connections = max_connections});
@@ -34,8 +34,8 @@ void SimpleServer::on_accepted(Descriptor descriptor, const IpAddress& peer) {
 }
 
 void SimpleServer::serve(ClientStream& stream) {
-    if (const Fault fault = stream.request().fault) {
-        reply_.start_problem(fault.status, fault.detail);
+    if (const HttpError error = stream.request().error) {
+        reply_.start_problem(error.status, error.detail);
         return send(stream);
     }
     const auto awaited = std::make_shared<AwaitedReply>(stream);

@@ -4,7 +4,7 @@
 
 #include "admin/admin_reply.hpp"
 #include "http1/server.hpp"
-#include "message/own_reply.hpp"
+#include "message/local_reply.hpp"
 #include "net/connection_set.hpp"
 #include "net/listener.hpp"
 
@@ -28,9 +28,9 @@ private:
     void send(ClientStream& stream);
 
     Handler handler_;
-    OwnReply reply_;
+    LocalReply reply_;
     Http1Server http1_;
-    Census census_;
+    ConnectionCounter connection_counter_;
     ConnectionSet clients_;
     ListeningSockets listening_;
     Acceptor acceptor_;

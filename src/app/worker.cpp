@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <pthread.h>
 
+#include "net/handshake.hpp"
 #include "net/listener.hpp"
-#include "net/preamble.hpp"
 
 namespace headgate {
 
@@ -26,7 +26,7 @@ public:
 private:
     AcceptObserver& as_observer() { return *this; }
     [[nodiscard]] const ListenSettings& settings() const {
-        return worker_.proxy_.generation().config->settings.listeners[position_];
+        return worker_.proxy_.snapshot().config->settings.listeners[position_];
     }
 
     void on_accepted(Descriptor descriptor, const IpAddress& peer) override {
@@ -38,7 +38,7 @@ private:
         const std::shared_ptr<const ServerTls>& tls = worker_.tls_[position_];
         if (!tls && !expects_proxy_header) return begin_http(*connection);
         Entrance& entrance = *this;
-        connection->speak(std::make_unique<Preamble>(*connection, entrance, expects_proxy_header, tls));
+        connection->speak(std::make_unique<Handshake>(*connection, entrance, expects_proxy_header, tls));
     }
 
     void turn_away(const IpAddress& peer) {
@@ -51,7 +51,7 @@ private:
     bool on_out_of_descriptors() override { return worker_.proxy_.free_a_descriptor(); }
 
     [[nodiscard]] bool is_trusted_proxy(const IpAddress& peer) const override {
-        return worker_.proxy_.generation().judge.is_trusted_proxy(peer);
+        return worker_.proxy_.snapshot().evaluator.is_trusted_proxy(peer);
     }
 
     void begin_http(ClientConnection& connection) override {
@@ -70,8 +70,8 @@ private:
     bool has_warned_ = false;
 };
 
-Worker::Worker(EventLoop& loop, Census& census, Logs& logs, std::vector<Descriptor> sockets)
-    : loop_{loop}, clients_{loop, census}, proxy_{clients_, logs} {
+Worker::Worker(EventLoop& loop, ConnectionCounter& counter, Logs& logs, std::vector<Descriptor> sockets)
+    : loop_{loop}, clients_{loop, counter}, proxy_{clients_, logs} {
     for (Descriptor& socket : sockets)
         doors_.push_back(std::make_unique<Door>(*this, doors_.size(), std::move(socket)));
 }
@@ -80,8 +80,8 @@ Worker::~Worker() {
     stop();
 }
 
-void Worker::start(WorkerOrders orders) {
-    follow(std::move(orders));
+void Worker::start(WorkerConfig configs) {
+    follow(std::move(configs));
     thread_ = std::thread{[this] {
         ::pthread_setname_np(::pthread_self(), "headgate-worker");
         loop_.run();
@@ -97,14 +97,14 @@ void Worker::stop() {
     thread_.join();
 }
 
-void Worker::follow(WorkerOrders orders) {
-    clients_.configure(orders.generation->config->settings.timeouts, orders.max);
-    tls_ = std::move(orders.tls);
-    proxy_.adopt(std::move(orders.generation));
+void Worker::follow(WorkerConfig configs) {
+    clients_.configure(configs.snapshot->config->settings.timeouts, configs.max);
+    tls_ = std::move(configs.tls);
+    proxy_.adopt(std::move(configs.snapshot));
 }
 
-void Worker::adopt(WorkerOrders orders, std::function<void()> done) {
-    loop_.post([this, next = std::move(orders), then = std::move(done)]() mutable {
+void Worker::adopt(WorkerConfig configs, std::function<void()> done) {
+    loop_.post([this, next = std::move(configs), then = std::move(done)]() mutable {
         follow(std::move(next));
         then();
     });

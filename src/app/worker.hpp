@@ -12,8 +12,8 @@
 namespace headgate {
 
 // All that a worker takes from one set of rules.
-struct WorkerOrders {
-    std::shared_ptr<Generation> generation;
+struct WorkerConfig {
+    std::shared_ptr<ConfigSnapshot> snapshot;
     // For each listener; null for plain HTTP.
     std::vector<std::shared_ptr<const ServerTls>> tls;
     // With `connections` worked out.
@@ -25,11 +25,11 @@ struct WorkerOrders {
 class Worker {
 public:
     // `sockets` are in the order of the settings' listeners.
-    Worker(EventLoop& loop, Census& census, Logs& logs, std::vector<Descriptor> sockets);
+    Worker(EventLoop& loop, ConnectionCounter& counter, Logs& logs, std::vector<Descriptor> sockets);
     ~Worker();
 
-    void start(WorkerOrders orders);
-    void adopt(WorkerOrders orders, std::function<void()> done);
+    void start(WorkerConfig configs);
+    void adopt(WorkerConfig configs, std::function<void()> done);
     // Stops accepting, and calls `done` when the last connection has closed.
     void drain(std::function<void()> done);
     void close_connections();
@@ -39,7 +39,7 @@ public:
 private:
     class Door;
 
-    void follow(WorkerOrders orders);
+    void follow(WorkerConfig configs);
 
     EventLoop& loop_;
     // Before `clients_`, whose connections refer to all of these.

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "config/sentences.hpp"
-#include "rules/assessor.hpp"
+#include "rules/limit_matcher.hpp"
 
 namespace headgate {
 namespace {
@@ -81,7 +81,7 @@ std::string charge_in_words(const Charge& charge, const LimitSpec& spec) {
     return text;
 }
 
-std::string mismatch_in_words(Subject& subject, const Selector& match) {
+std::string mismatch_in_words(MatchContext& subject, const Selector& match) {
     std::vector<std::string> reasons;
     for (const Clause& clause : match) {
         const Condition* unmet = subject.first_unmet(clause, Spellings::any);
@@ -90,10 +90,11 @@ std::string mismatch_in_words(Subject& subject, const Selector& match) {
     return absl::StrJoin(reasons, ", and ");
 }
 
-std::string finding_in_words(const Finding& finding, const LimitRule& rule, const LimitSpec& spec, Subject& subject) {
-    using Kind = Finding::Kind;
+std::string finding_in_words(const MatchResult& match, const LimitRule& rule, const LimitSpec& spec,
+                             MatchContext& subject) {
+    using Kind = MatchResult::Kind;
     const std::string rejects = spec.dry_run ? "would reject it" : "rejects it";
-    switch (finding.kind) {
+    switch (match.kind) {
         case Kind::inactive: return "does not apply: it is active only " + describe_activity(rule);
         case Kind::preflight: return "does not apply: this is a CORS preflight, and its `match` does not name OPTIONS";
         case Kind::unmatched: return "does not apply: " + mismatch_in_words(subject, rule.match);
@@ -101,12 +102,12 @@ std::string finding_in_words(const Finding& finding, const LimitRule& rule, cons
         case Kind::unlimited: return "does not apply: it is unlimited for this plan or key";
         case Kind::skipped:
             return fmt::format("does not apply: the request has no {}, and `missing` is skip",
-                               finding.attribute->spelling);
+                               match.attribute->spelling);
         case Kind::lacking:
             return fmt::format("{} with {}: the request has no {}", rejects,
-                               finding.attribute->kind == AttributeKind::user ? 401 : 400, finding.attribute->spelling);
+                               match.attribute->kind == AttributeKind::user ? 401 : 400, match.attribute->spelling);
         case Kind::ambiguous:
-            return fmt::format("{} with 400: the request has two values for {}", rejects, finding.attribute->spelling);
+            return fmt::format("{} with 400: the request has two values for {}", rejects, match.attribute->spelling);
         case Kind::charged: break;
     }
     return {};
@@ -114,11 +115,11 @@ std::string finding_in_words(const Finding& finding, const LimitRule& rule, cons
 
 }  // namespace
 
-std::string explain_request(const Config& config, const JudgeInput& input) {
+std::string explain_request(const Config& config, const EvaluationInput& input) {
     const Rules& rules = *config.rules;
-    Assessor assessor{rules};
-    Subject& subject = assessor.subject();
-    const std::optional<std::size_t> server = assessor.begin(input);
+    LimitMatcher matcher{rules};
+    MatchContext& subject = matcher.subject();
+    const std::optional<std::size_t> server = matcher.begin(input);
 
     std::string request = fmt::format("{} {}", input.head.method, input.head.host);
     rules.append_safe_target(request, input.head.target);
@@ -131,12 +132,12 @@ std::string explain_request(const Config& config, const JudgeInput& input) {
     for (LimitIndex limit = 0; limit < rules.limits.size(); ++limit) {
         const LimitSpec& spec = (*rules.specs)[limit];
         charges.clear();
-        Finding finding = assessor.assess(limit, charges);
-        if (const Attribute* ambiguous = subject.take_ambiguous()) finding = {Finding::Kind::ambiguous, ambiguous};
+        MatchResult match = matcher.assess(limit, charges);
+        if (const Attribute* ambiguous = subject.take_ambiguous()) match = {MatchResult::Kind::ambiguous, ambiguous};
         text += fmt::format("{} {}\n", spec.name,
-                            finding.kind == Finding::Kind::charged
+                            match.kind == MatchResult::Kind::charged
                                 ? charge_in_words(charges[0], spec)
-                                : finding_in_words(finding, rules.limits[limit], spec, subject));
+                                : finding_in_words(match, rules.limits[limit], spec, subject));
     }
     return text;
 }

@@ -3,11 +3,11 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "rules/judge.hpp"
+#include "rules/rule_evaluator.hpp"
 
 namespace headgate {
 
 // Who a request is from, where it goes, and how each limit stands to it, as lines of text. It shows no credential.
-[[nodiscard]] std::string explain_request(const Config& config, const JudgeInput& input);
+[[nodiscard]] std::string explain_request(const Config& config, const EvaluationInput& input);
 
 }  // namespace headgate

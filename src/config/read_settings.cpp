@@ -4,7 +4,8 @@
 
 #include "base/text.hpp"
 #include "config/quantities.hpp"
-#include "config/read_pem.hpp"
+#include "config/read_admin.hpp"
+#include "config/read_listeners.hpp"
 #include "config/read_store.hpp"
 
 namespace headgate {
@@ -13,46 +14,6 @@ namespace {
 constexpr Units max_workers = 1024;
 constexpr std::uint64_t least_header_size = 256;
 constexpr std::uint64_t most_header_size = 1 << 20;
-
-HostPort read_listen_address(const Setting& value) {
-    const std::string text = value.text();
-    const std::string_view port_alone =
-        std::string_view{text}.substr(text.starts_with("*:") ? 2 : text.starts_with(':'));
-    if (const auto port = parse_integer<std::uint16_t>(port_alone)) return {"", *port};
-    if (auto address = HostPort::parse(text)) return std::move(*address);
-    throw BadInput{"`{}` is not an address to listen on; write 127.0.0.1:8080, \"[::]:8080\" or a port up to 65535",
-                   text};
-}
-
-ListenSettings read_listener(const Setting& item, bool has_trusted_proxies) {
-    if (!item.is_map()) return {.address = read_listen_address(item)};
-    ListenSettings listener{.address = {}};
-    const Section section{item, {"address", "tls", "proxy_protocol", "mode"}};
-    section.require("address", "127.0.0.1:8080",
-                    [&](const Setting& value) { listener.address = read_listen_address(value); });
-    section.read("tls", [&](const Setting& list) {
-        list.each([&](const Setting& tls) { listener.certificates.push_back(read_certificate(tls)); });
-    });
-    section.read("proxy_protocol", [&](const Setting& value) {
-        listener.proxy_protocol = value.flag();
-        if (listener.proxy_protocol && !has_trusted_proxies) {
-            throw BadInput{
-                "a PROXY header is believed only from trusted proxies; list them in `clients.trusted_proxies`"};
-        }
-    });
-    section.read("mode", [&](const Setting& value) { listener.mode = value.choose<ListenMode>({"proxy", "decide"}); });
-    return listener;
-}
-
-void check_address_is_free(const HostPort& address, const std::vector<ListenSettings>& listeners) {
-    const auto clashes = [&address](const ListenSettings& other) {
-        return other.address.port == address.port &&
-               (other.address.host == address.host || other.address.host.empty() || address.host.empty());
-    };
-    if (address.port != 0 && std::any_of(listeners.begin(), listeners.end(), clashes)) {
-        throw BadInput{"{} is listened on already; choose another port", address.to_string()};
-    }
-}
 
 void read_timeouts(const Setting& map, Timeouts& timeouts) {
     const Section section{map, {"header", "idle", "connect", "upstream", "stall", "lame_duck", "drain"}};
@@ -114,39 +75,6 @@ void read_log(const Setting& map, LogSettings& log) {
         log.level =
             value.is("warn") ? LogLevel::warning : value.choose<LogLevel>({"debug", "info", "warning", "error"});
     });
-}
-
-bool is_loopback_host(const std::string& host) {
-    const auto address = IpAddress::parse(host);
-    return address ? address->is_loopback() : equals_ignoring_case(host, "localhost");
-}
-
-std::optional<AdminSettings> read_admin(const Setting& setting, const std::vector<ListenSettings>& listeners) {
-    if (setting.is("off") || setting.is("false")) return std::nullopt;
-    AdminSettings admin;
-    const auto read_address = [&](const Setting& value, bool has_token) {
-        admin.address = read_listen_address(value);
-        check_address_is_free(admin.address, listeners);
-        if (has_token || is_loopback_host(admin.address.host)) return;
-        throw BadInput{
-            "the admin API is open to other machines; listen on 127.0.0.1:{0}, or add a token with "
-            "`admin: {{listen: {1}, token: \"${{ADMIN_TOKEN}}\"}}`",
-            admin.address.port, value.text()};
-    };
-    if (!setting.is_map()) {
-        read_address(setting, false);
-        return admin;
-    }
-    const Section section{setting, {"listen", "token"}};
-    section.require("listen", "127.0.0.1:8081",
-                    [&](const Setting& value) { read_address(value, section.has("token")); });
-    section.read("token", [&](const Setting& value) {
-        admin.token = value.text();
-        if (std::any_of(admin.token.begin(), admin.token.end(), [](char c) { return c < ' ' || c > '~'; })) {
-            throw BadInput{"the token could not be sent in a header; use printable ASCII"};
-        }
-    });
-    return admin;
 }
 
 }  // namespace

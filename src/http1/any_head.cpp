@@ -68,7 +68,7 @@ private:
     std::string_view text_;
 };
 
-Fault explain_parse_error(beast::error_code error, std::string_view text) {
+HttpError explain_parse_error(beast::error_code error, std::string_view text) {
     if (error == http::error::bad_version) {
         const std::string_view line = text.substr(0, text.find('\r'));
         const bool is_later = line.ends_with(" HTTP/2.0") || line.ends_with(" HTTP/3.0");
@@ -84,10 +84,10 @@ Fault explain_parse_error(beast::error_code error, std::string_view text) {
 
 }  // namespace
 
-Fault read_any_head(HeadKind kind, std::string_view text, HeadSyntax& syntax, Fields& fields) {
+HttpError read_any_head(HeadKind kind, std::string_view text, HeadSyntax& syntax, Fields& fields) {
     const beast::error_code error = kind == HeadKind::request ? ViewingParser<true>{syntax, fields}.parse(text)
                                                               : ViewingParser<false>{syntax, fields}.parse(text);
-    return error ? explain_parse_error(error, text) : Fault{};
+    return error ? explain_parse_error(error, text) : HttpError{};
 }
 
 }  // namespace headgate

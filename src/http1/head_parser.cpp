@@ -7,8 +7,8 @@
 namespace headgate {
 namespace {
 
-Fault read_head_syntax(HeadKind kind, std::string_view text, HeadSyntax& syntax, Fields& fields) {
-    return read_plain_head(kind, text, syntax, fields) ? Fault{} : read_any_head(kind, text, syntax, fields);
+HttpError read_head_syntax(HeadKind kind, std::string_view text, HeadSyntax& syntax, Fields& fields) {
+    return read_plain_head(kind, text, syntax, fields) ? HttpError{} : read_any_head(kind, text, syntax, fields);
 }
 
 bool is_only_chunked(const Fields& fields) {
@@ -16,7 +16,7 @@ bool is_only_chunked(const Fields& fields) {
            equals_ignoring_case(*fields.find(FieldId::transfer_encoding), "chunked");
 }
 
-Fault read_request_framing(const Fields& fields, int version, Framing& body) {
+HttpError read_request_framing(const Fields& fields, int version, Framing& body) {
     if (fields.has(FieldId::transfer_encoding)) {
         if (fields.has(FieldId::content_length)) return {400, "it has both Content-Length and Transfer-Encoding"};
         if (version == 10) return {400, "HTTP/1.0 has no Transfer-Encoding"};
@@ -49,7 +49,7 @@ void take_host_from_target(std::string& text, RequestHead& head) {
     head.target = {host + host_size - 1, head.target.size() + 1};
 }
 
-Fault read_request_host(std::string& text, int version, RequestHead& head) {
+HttpError read_request_host(std::string& text, int version, RequestHead& head) {
     if (head.fields.count(FieldId::host) > 1) return {400, "it has more than one Host"};
     head.host = head.fields.find(FieldId::host).value_or("");
     if (head.host.empty() && version == 11) return {400, "HTTP/1.1 requires a Host"};
@@ -79,8 +79,8 @@ bool keeps_alive(const Fields& fields, int version) {
 bool parse_request_head(std::string& text, Request& request) {
     RequestHead& head = request.head;
     HeadSyntax syntax;
-    Fault& fault = request.fault;
-    fault = read_head_syntax(HeadKind::request, text, syntax, head.fields);
+    HttpError& error = request.error;
+    error = read_head_syntax(HeadKind::request, text, syntax, head.fields);
     head.method = syntax.method;
     head.target = syntax.target;
     head.host = {};
@@ -88,10 +88,10 @@ bool parse_request_head(std::string& text, Request& request) {
     request.body = {};
     request.wants_upgrade = false;
 
-    if (!fault) fault = read_request_framing(head.fields, syntax.version, request.body);
-    if (!fault) fault = read_request_host(text, syntax.version, head);
-    if (!fault) fault = find_fault(head);
-    if (fault) return false;
+    if (!error) error = read_request_framing(head.fields, syntax.version, request.body);
+    if (!error) error = read_request_host(text, syntax.version, head);
+    if (!error) error = validate_request(head);
+    if (error) return false;
     request.wants_upgrade = syntax.version == 11 && request.body.is_empty() && asks_for_a_tunnel(head.fields);
     return keeps_alive(head.fields, syntax.version);
 }

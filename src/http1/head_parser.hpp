@@ -8,7 +8,7 @@
 namespace headgate {
 
 // Reads a whole request head, blank line included, into `request`, whose views point into `text`.
-// Whatever two parsers might read differently becomes its `fault`. Returns whether the connection may be kept.
+// Whatever two parsers might read differently becomes its `error`. Returns whether the connection may be kept.
 bool parse_request_head(std::string& text, Request& request);
 
 struct ReplyShape {

@@ -23,7 +23,7 @@ struct HeadSyntax {
 };
 
 // Reads `text`, which ends with its blank line, with Beast. After a fault, `syntax` and `fields` hold what came before.
-[[nodiscard]] Fault read_any_head(HeadKind kind, std::string_view text, HeadSyntax& syntax, Fields& fields);
+[[nodiscard]] HttpError read_any_head(HeadKind kind, std::string_view text, HeadSyntax& syntax, Fields& fields);
 
 // The same in a fifth of the time, for a head with nothing unusual in it. It refuses nothing: false only means that
 // this head is for `read_any_head`. Tests and a fuzzer hold it to what that one says.

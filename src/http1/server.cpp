@@ -8,7 +8,7 @@ namespace {
 // All that an idle HTTP/1 connection keeps.
 class Http1Protocol final : public Protocol {
 public:
-    Http1Protocol(ClientConnection& connection, Service& service, Recycler<Http1Session>& sessions)
+    Http1Protocol(ClientConnection& connection, Service& service, ObjectPool<Http1Session>& sessions)
         : connection_{connection}, service_{service}, sessions_{sessions} {}
     ~Http1Protocol() override {
         if (session_) session_->detach();
@@ -42,7 +42,7 @@ private:
 
     ClientConnection& connection_;
     Service& service_;
-    Recycler<Http1Session>& sessions_;
+    ObjectPool<Http1Session>& sessions_;
     std::unique_ptr<Http1Session> session_;
     bool is_new_ = true;
 };

@@ -10,7 +10,7 @@ public:
     void serve(ClientConnection& connection, Service& service);
 
 private:
-    Recycler<Http1Session> sessions_;
+    ObjectPool<Http1Session> sessions_;
 };
 
 }  // namespace headgate

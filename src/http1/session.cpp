@@ -20,8 +20,8 @@ void Http1Session::attach(ClientConnection& connection, Service& service, std::u
     connection_ = &connection;
     service_ = &service;
     home_ = &home;
-    wire_.attach(&connection.socket());
-    wire_.read_ahead();
+    codec_.attach(&connection.socket());
+    codec_.read_ahead();
     request_.peer = connection.peer();
     request_.secure = connection.socket().is_tls();
     stage_ = Stage::awaiting_head;
@@ -30,14 +30,14 @@ void Http1Session::attach(ClientConnection& connection, Service& service, std::u
 
 void Http1Session::detach() {
     if (handler_ != nullptr) std::exchange(handler_, nullptr)->on_client_gone();
-    wire_.attach(nullptr);
-    recycler_.give_back(std::move(*home_));
+    codec_.attach(nullptr);
+    pool_.give_back(std::move(*home_));
 }
 
 void Http1Session::on_ready() {
     if (stage_ == Stage::finished) stage_ = Stage::wrapping_up;
     if (stage_ == Stage::serving) {
-        if (wire_.flush() == Io::failed) connection_->close();
+        if (codec_.flush() == Io::failed) connection_->close();
         watch_for_departure();
         if (!connection_->is_closed()) handler_->on_progress();
     }
@@ -46,7 +46,7 @@ void Http1Session::on_ready() {
 
 void Http1Session::on_deadline() {
     if (stage_ != Stage::awaiting_head) {
-        if (!wire_.output().empty()) connection_->socket().reset();
+        if (!codec_.output().empty()) connection_->socket().reset();
         return connection_->close();
     }
     serve({408, "the request's head did not arrive in time"});
@@ -68,37 +68,38 @@ void Http1Session::run() {
         }
     }
     if (step == Step::idle) return detach();
-    if (stage_ != Stage::finished) wire_.rest();
+    if (stage_ != Stage::finished) codec_.rest();
 }
 
 Http1Session::Step Http1Session::await_head() {
-    if (!wire_.has_input() && !connection_->socket().may_read()) return Step::idle;
-    const HeadText head = wire_.read_head(connection_->set().max_header());
+    if (!codec_.has_input() && !connection_->socket().may_read()) return Step::idle;
+    const HeadText head = codec_.read_head(connection_->set().max_header());
     switch (head.status) {
         case HeadText::Status::complete: head_text_ = head.text; return serve({});
         case HeadText::Status::closed: return close();
         case HeadText::Status::malformed: return serve({400, "this is not HTTP, or its lines do not end in CRLF"});
         case HeadText::Status::too_large:
-            return serve(head.text.find('\n') == std::string_view::npos ? Fault{414, "the target is past max.header"}
-                                                                        : Fault{431, "the head is past max.header"});
+            return serve(head.text.find('\n') == std::string_view::npos
+                             ? HttpError{414, "the target is past max.header"}
+                             : HttpError{431, "the head is past max.header"});
         case HeadText::Status::more:
         case HeadText::Status::wait: break;
     }
-    if (!wire_.has_input()) return Step::again;
+    if (!codec_.has_input()) return Step::again;
     if (!std::exchange(header_timeout_is_set_, true)) connection_->set_timeout(connection_->set().timeouts().header);
     return head.status == HeadText::Status::more ? Step::again : Step::wait;
 }
 
-Http1Session::Step Http1Session::serve(Fault fault) {
+Http1Session::Step Http1Session::serve(HttpError error) {
     current_ = {};
-    if (fault) {
-        request_ = {.version = "HTTP/1.1", .peer = request_.peer, .secure = request_.secure, .fault = fault};
+    if (error) {
+        request_ = {.version = "HTTP/1.1", .peer = request_.peer, .secure = request_.secure, .error = error};
     } else {
         current_.keep_alive = parse_request_head(head_text_, request_);
         current_.owes_continue =
             request_.head.fields.has(FieldId::expect) && !request_.body.is_empty() && !speaks_1_0();
     }
-    wire_.incoming_body().start(request_.body);
+    codec_.incoming_body().start(request_.body);
     header_timeout_is_set_ = false;
     connection_->cancel_timeout();
     connection_->set_busy(true);
@@ -115,10 +116,10 @@ void Http1Session::watch_for_departure() {
     if (socket.is_broken()) return connection_->close();
     if (!socket.peer_finished() || current_.is_tunnel || std::exchange(current_.saw_half_close, true)) return;
     if (!current_.reply_begun) {
-        wire_.output().append(status_line_start);
+        codec_.output().append(status_line_start);
         current_.version_is_sent = true;
         flush();
-    } else if (socket.may_write() && wire_.incoming_body().has_ended()) {
+    } else if (socket.may_write() && codec_.incoming_body().has_ended()) {
         connection_->close();
     }
 }
@@ -126,23 +127,23 @@ void Http1Session::watch_for_departure() {
 BodyPiece Http1Session::read_body() {
     if (std::exchange(current_.owes_continue, false) && !current_.reply_begun) {
         send_interim({.status = 100, .reason = "Continue"});
-        if (wire_.flush() == Io::failed) connection_->close();
+        if (codec_.flush() == Io::failed) connection_->close();
     }
-    const BodyPiece piece = wire_.read_body();
+    const BodyPiece piece = codec_.read_body();
     current_.awaits_body = piece.next == BodyPiece::Next::wait && !current_.reply_begun;
     return piece;
 }
 
 void Http1Session::write_head(const ReplyHead& head) {
     const std::string_view start = std::exchange(current_.version_is_sent, false) ? "" : status_line_start;
-    wire_.output().append(start, Digits{head.status}, " ", head.reason, "\r\n");
-    for (const Field& field : head.fields) wire_.write_field(field.name, field.value);
+    codec_.output().append(start, Digits{head.status}, " ", head.reason, "\r\n");
+    for (const Field& field : head.fields) codec_.write_field(field.name, field.value);
 }
 
 void Http1Session::send_interim(const ReplyHead& head) {
     if (speaks_1_0()) return;
     write_head(head);
-    wire_.end_head({});
+    codec_.end_head({});
 }
 
 void Http1Session::begin_reply(const ReplyHead& head, Framing body) {
@@ -155,31 +156,31 @@ void Http1Session::begin_reply(const ReplyHead& head, Framing body) {
     }
     // A client that was not asked for its body may send it or not, so what comes next could be either.
     const bool body_is_a_burden =
-        current_.owes_continue || (head.status >= 300 && wire_.incoming_body().sized_remainder() > max_discarded_body);
+        current_.owes_continue || (head.status >= 300 && codec_.incoming_body().sized_remainder() > max_discarded_body);
     if (current_.reply_ends_by_close || body_is_a_burden || connection_->set().is_draining())
         current_.keep_alive = false;
 
     write_head(head);
     if (current_.is_tunnel) {
-        wire_.write_field("Connection", "upgrade");
-        wire_.incoming_body().start({Framing::Kind::until_close});
+        codec_.write_field("Connection", "upgrade");
+        codec_.incoming_body().start({Framing::Kind::until_close});
     } else if (!current_.keep_alive || speaks_1_0()) {
-        wire_.write_field("Connection", current_.keep_alive ? "keep-alive" : "close");
+        codec_.write_field("Connection", current_.keep_alive ? "keep-alive" : "close");
     }
-    wire_.end_head(body);
+    codec_.end_head(body);
 }
 
 void Http1Session::flush() {
-    if (wire_.flush() == Io::failed) connection_->close();
-    wire_.rest();
+    if (codec_.flush() == Io::failed) connection_->close();
+    codec_.rest();
 }
 
 bool Http1Session::is_congested() {
-    return wire_.is_congested();
+    return codec_.is_congested();
 }
 
 Socket* Http1Session::bare_socket() {
-    return !request_.secure && wire_.flush() == Io::done ? &connection_->socket() : nullptr;
+    return !request_.secure && codec_.flush() == Io::done ? &connection_->socket() : nullptr;
 }
 
 void Http1Session::finish() {
@@ -189,24 +190,24 @@ void Http1Session::finish() {
     yield();
 }
 
-void Http1Session::cut() {
+void Http1Session::abort() {
     handler_ = nullptr;
     stage_ = Stage::wrapping_up;
-    if (wire_.flush() != Io::done || current_.reply_ends_by_close) connection_->socket().reset();
+    if (codec_.flush() != Io::done || current_.reply_ends_by_close) connection_->socket().reset();
     connection_->close();
 }
 
 Http1Session::Step Http1Session::wrap_up() {
-    const std::uint64_t sent_before = wire_.bytes_sent();
-    const Io flushed = wire_.flush(!current_.keep_alive);
+    const std::uint64_t sent_before = codec_.bytes_sent();
+    const Io flushed = codec_.flush(!current_.keep_alive);
     if (flushed == Io::failed) return close();
     // While the reply waits, too: some clients read nothing until they have sent everything.
-    const Step discarding = current_.keep_alive                                           ? discard_request_body()
-                            : flushed == Io::blocked && wire_.discard_input() == Io::done ? Step::again
-                                                                                          : Step::idle;
+    const Step discarding = current_.keep_alive                                            ? discard_request_body()
+                            : flushed == Io::blocked && codec_.discard_input() == Io::done ? Step::again
+                                                                                           : Step::idle;
     if (flushed == Io::blocked || discarding != Step::idle) {
         connection_->set_busy(flushed == Io::blocked);
-        if (!std::exchange(current_.stall_timeout_is_set, true) || wire_.bytes_sent() != sent_before) {
+        if (!std::exchange(current_.stall_timeout_is_set, true) || codec_.bytes_sent() != sent_before) {
             connection_->set_timeout(connection_->set().timeouts().stall);
         }
         return discarding == Step::again ? Step::again : Step::wait;
@@ -220,8 +221,8 @@ Http1Session::Step Http1Session::wrap_up() {
 
 // `idle` once there is nothing more to discard.
 Http1Session::Step Http1Session::discard_request_body() {
-    if (wire_.incoming_body().has_ended()) return Step::idle;
-    const BodyPiece piece = wire_.read_body();
+    if (codec_.incoming_body().has_ended()) return Step::idle;
+    const BodyPiece piece = codec_.read_body();
     current_.discarded += piece.bytes.size();
     if (piece.next == BodyPiece::Next::broken || current_.discarded > max_discarded_body) current_.keep_alive = false;
     return piece.next == BodyPiece::Next::wait ? Step::wait : Step::again;
@@ -231,7 +232,7 @@ Http1Session::Step Http1Session::discard_request_body() {
 Http1Session::Step Http1Session::begin_closing() {
     Socket& socket = connection_->socket();
     const bool more_may_come =
-        request_.fault || !wire_.incoming_body().has_ended() || wire_.has_input() || socket.may_read();
+        request_.error || !codec_.incoming_body().has_ended() || codec_.has_input() || socket.may_read();
     if (!more_may_come) return close();
     socket.finish_writing();
     stage_ = Stage::lingering;
@@ -241,7 +242,7 @@ Http1Session::Step Http1Session::begin_closing() {
 }
 
 Http1Session::Step Http1Session::linger() {
-    const Io status = wire_.discard_input();
+    const Io status = codec_.discard_input();
     if (status == Io::blocked) return Step::wait;
     if (status != Io::done || connection_->set().loop().recent() >= linger_until_) return close();
     connection_->set_timeout(linger_silence);

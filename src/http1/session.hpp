@@ -3,10 +3,10 @@
 #include <memory>
 #include <string>
 
-#include "http1/wire.hpp"
+#include "http1/codec.hpp"
 #include "message/client_stream.hpp"
 #include "net/client_connection.hpp"
-#include "net/recycler.hpp"
+#include "net/object_pool.hpp"
 
 namespace headgate {
 
@@ -14,7 +14,7 @@ namespace headgate {
 // when it falls idle, the session goes back to the recycler and `home` is left empty.
 class Http1Session final : ClientStream {
 public:
-    Http1Session(BufferPool& buffers, Recycler<Http1Session>& recycler) : recycler_{recycler}, wire_{buffers} {}
+    Http1Session(BufferPool& buffers, ObjectPool<Http1Session>& pool) : pool_{pool}, codec_{buffers} {}
 
     // `is_new`: the connection has had no request, so its header timeout is already running.
     void attach(ClientConnection& connection, Service& service, std::unique_ptr<Http1Session>& home, bool is_new);
@@ -33,20 +33,20 @@ private:
     void set_handler(RequestHandler& handler) override { handler_ = &handler; }
     void yield() override { connection_->socket().wake(); }
     [[nodiscard]] BodyPiece read_body() override;
-    [[nodiscard]] const Fields* trailers() const override { return wire_.incoming_body().trailers(); }
+    [[nodiscard]] const Fields* trailers() const override { return codec_.incoming_body().trailers(); }
     void send_interim(const ReplyHead& head) override;
     void begin_reply(const ReplyHead& head, Framing body) override;
-    void write_body(std::string_view bytes) override { wire_.write_body(bytes); }
-    void end_reply(const Fields* trailers) override { wire_.end_body(trailers); }
+    void write_body(std::string_view bytes) override { codec_.write_body(bytes); }
+    void end_reply(const Fields* trailers) override { codec_.end_body(trailers); }
     void flush() override;
     [[nodiscard]] bool is_congested() override;
     [[nodiscard]] Socket* bare_socket() override;
     void finish() override;
-    void cut() override;
+    void abort() override;
 
     void run();
     Step await_head();
-    Step serve(Fault fault);
+    Step serve(HttpError error);
     void watch_for_departure();
     Step wrap_up();
     Step discard_request_body();
@@ -56,12 +56,12 @@ private:
     void write_head(const ReplyHead& head);
     [[nodiscard]] bool speaks_1_0() const { return request_.version.back() == '0'; }
 
-    Recycler<Http1Session>& recycler_;
+    ObjectPool<Http1Session>& pool_;
     ClientConnection* connection_ = nullptr;
     Service* service_ = nullptr;
     std::unique_ptr<Http1Session>* home_ = nullptr;
     RequestHandler* handler_ = nullptr;
-    Wire wire_;
+    Http1Codec codec_;
     // The request's views point here, so that the input buffer is free to go.
     std::string head_text_;
     Request request_;

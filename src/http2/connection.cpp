@@ -83,10 +83,10 @@ struct Http2Callbacks {
     }
 };
 
-Http2Connection::Http2Connection(ClientConnection& client, Service& service, Recycler<Http2Stream>& recycler)
+Http2Connection::Http2Connection(ClientConnection& client, Service& service, ObjectPool<Http2Stream>& pool)
     : client_{client},
       service_{service},
-      recycler_{recycler},
+      pool_{pool},
       output_{client.set().loop().buffers()},
       session_{Http2Callbacks::new_session(*this), nghttp2_session_del} {
     const std::array<nghttp2_settings_entry, 2> settings{{{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, max_streams},
@@ -216,7 +216,7 @@ void Http2Connection::send_soon() {
 }
 
 void Http2Connection::open_stream(std::int32_t id) {
-    Http2Stream& stream = *streams_.emplace_back(recycler_.take(client_.set().loop().deadlines()));
+    Http2Stream& stream = *streams_.emplace_back(pool_.take(client_.set().loop().deadlines()));
     stream.position = streams_.size() - 1;
     stream.open(*this, id);
     nghttp2_session_set_stream_user_data(session(), id, &stream);
@@ -238,7 +238,7 @@ void Http2Connection::release(Http2Stream& stream) {
     const std::size_t position = stream.position;
     streams_.back()->position = position;
     streams_[position].swap(streams_.back());
-    recycler_.give_back(std::move(streams_.back()));
+    pool_.give_back(std::move(streams_.back()));
     streams_.pop_back();
 }
 

@@ -5,7 +5,7 @@
 
 #include "http2/stream.hpp"
 #include "net/client_connection.hpp"
-#include "net/recycler.hpp"
+#include "net/object_pool.hpp"
 
 namespace headgate {
 
@@ -18,7 +18,7 @@ public:
     // How far streams that the client resets may run ahead of those that it lets finish.
     static constexpr unsigned max_resets_ahead = 500;
 
-    Http2Connection(ClientConnection& client, Service& service, Recycler<Http2Stream>& recycler);
+    Http2Connection(ClientConnection& client, Service& service, ObjectPool<Http2Stream>& pool);
     ~Http2Connection() override;
 
     void on_ready() override;
@@ -49,7 +49,7 @@ private:
 
     ClientConnection& client_;
     Service& service_;
-    Recycler<Http2Stream>& recycler_;
+    ObjectPool<Http2Stream>& pool_;
     Buffer output_;
     std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
     std::vector<std::unique_ptr<Http2Stream>> streams_;

@@ -18,8 +18,8 @@ void ReceivedHead::add(std::string_view name, std::string_view value, std::size_
     size_ += name.size() + value.size() + 4;
     if (overflow_) return;
     if (size_ > most) {
-        overflow_ =
-            name == ":path" ? Fault{414, "the target is past max.header"} : Fault{431, "the head is past max.header"};
+        overflow_ = name == ":path" ? HttpError{414, "the target is past max.header"}
+                                    : HttpError{431, "the head is past max.header"};
     } else if (name == "cookie") {
         // RFC 9113 section 8.2.3: the crumbs become one field again.
         cookies_.append(cookies_.empty() ? "" : "; ").append(value);
@@ -57,9 +57,9 @@ void ReceivedHead::describe(Request& request, bool has_body) {
     const auto length = parse_integer<std::uint64_t>(head.fields.find(FieldId::content_length).value_or(""));
     request.body = length ? Framing::of_length(*length) : has_body ? Framing{Framing::Kind::chunked} : Framing{};
     request.version = "HTTP/2.0";
-    request.fault = overflow_ ? overflow_ : find_fault(head);
-    if (!request.fault && host_field && !equals_ignoring_case(*host_field, head.host)) {
-        request.fault = {400, "Host and :authority differ"};
+    request.error = overflow_ ? overflow_ : validate_request(head);
+    if (!request.error && host_field && !equals_ignoring_case(*host_field, head.host)) {
+        request.error = {400, "Host and :authority differ"};
     }
 }
 

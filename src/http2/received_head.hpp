@@ -33,7 +33,7 @@ private:
     std::vector<Sizes> fields_;
     std::string cookies_;
     std::size_t size_ = 0;
-    Fault overflow_;
+    HttpError overflow_;
 };
 
 }  // namespace headgate

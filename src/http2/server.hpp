@@ -4,7 +4,7 @@
 
 #include "message/client_stream.hpp"
 #include "net/client_connection.hpp"
-#include "net/recycler.hpp"
+#include "net/object_pool.hpp"
 
 namespace headgate {
 
@@ -19,7 +19,7 @@ public:
     void serve(ClientConnection& connection, Service& service);
 
 private:
-    Recycler<Http2Stream> streams_;
+    ObjectPool<Http2Stream> streams_;
 };
 
 }  // namespace headgate

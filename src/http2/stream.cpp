@@ -216,7 +216,7 @@ void Http2Stream::discard(std::size_t bytes) {
     }
 }
 
-void Http2Stream::cut() {
+void Http2Stream::abort() {
     handler_ = nullptr;
     state_.finished = true;
     if (state_.closed) return yield();
@@ -234,7 +234,7 @@ void Http2Stream::watch_for_stall() {
 void Http2Stream::on_deadline() {
     // Nothing else can come on a connection that is inside a header block.
     if (!state_.head_complete) return connection_->client().close();
-    cut();
+    abort();
 }
 
 }  // namespace headgate

@@ -54,7 +54,7 @@ private:
     [[nodiscard]] bool is_congested() override;
     [[nodiscard]] Socket* bare_socket() override { return nullptr; }
     void finish() override;
-    void cut() override;
+    void abort() override;
 
     void on_deadline() override;
     static ssize_t supply_data(nghttp2_session* session, std::int32_t id, std::uint8_t* into, std::size_t room,

@@ -11,7 +11,7 @@ namespace headgate {
 class Socket;
 
 // Why a request could not be understood.
-struct Fault {
+struct HttpError {
     unsigned status = 0;
     std::string_view detail;
 
@@ -28,7 +28,7 @@ struct Request {
     // It asks to switch protocols, and this connection could.
     bool wants_upgrade = false;
     // When set, the head may be incomplete, and the only thing to do is to say so.
-    Fault fault;
+    HttpError error;
 };
 
 class RequestHandler {
@@ -43,7 +43,7 @@ protected:
 };
 
 // The client's side of one request, whatever the protocol. No call to it ever calls the handler.
-// It and its request stay in place until `finish` or `cut`, or until `on_client_gone` returns.
+// It and its request stay in place until `finish` or `abort`, or until `on_client_gone` returns.
 class ClientStream {
 public:
     [[nodiscard]] virtual const Request& request() const = 0;
@@ -70,7 +70,7 @@ public:
     // After `end_reply`: sends the rest, and disposes of any of the request that was not read.
     virtual void finish() = 0;
     // Ends a reply so that the client cannot take it for complete.
-    virtual void cut() = 0;
+    virtual void abort() = 0;
 
 protected:
     ~ClientStream() = default;

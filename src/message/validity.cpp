@@ -12,7 +12,7 @@ constexpr CharacterSet host_characters = CharacterSet::alphanumerics_and(":.-_[]
 
 }  // namespace
 
-Fault find_fault(const RequestHead& head) {
+HttpError validate_request(const RequestHead& head) {
     if (head.method == "CONNECT") return {501, "CONNECT is not supported"};
     if (!head.target.starts_with('/') && !(head.target == "*" && head.method == "OPTIONS")) {
         return {400, "the request target must be a path or an http URL"};

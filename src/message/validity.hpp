@@ -9,7 +9,7 @@ inline constexpr std::size_t max_trailer_bytes = 16384;
 inline constexpr std::uint64_t max_discarded_body = std::uint64_t{16} << 20;
 
 // What is wrong with a request's method, target, host or expectation, in any version of HTTP.
-[[nodiscard]] Fault find_fault(const RequestHead& head);
+[[nodiscard]] HttpError validate_request(const RequestHead& head);
 
 // Whether `text` can stand as a field's value: no control characters but tabs.
 [[nodiscard]] bool is_field_value(std::string_view text);

@@ -12,7 +12,7 @@ namespace headgate {
 class ConnectionSet;
 
 // What is being spoken on a client's connection. It is destroyed after the connection has closed, never during a call.
-class Protocol : public Retirable {
+class Protocol : public DeferredDeletable {
 public:
     virtual void on_ready() = 0;
     virtual void read_ahead() {}
@@ -24,7 +24,7 @@ public:
 };
 
 // One accepted connection. It belongs to its set until it is closed.
-class ClientConnection final : public Retirable,
+class ClientConnection final : public DeferredDeletable,
                                public boost::intrusive::list_base_hook<>,
                                SocketObserver,
                                DeadlineObserver {

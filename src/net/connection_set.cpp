@@ -8,8 +8,8 @@ constexpr int stallers_searched = 64;
 
 }  // namespace
 
-ConnectionSet::ConnectionSet(EventLoop& loop, Census& census) : loop_{loop}, census_{census} {
-    census.enrol(*this);
+ConnectionSet::ConnectionSet(EventLoop& loop, ConnectionCounter& counter) : loop_{loop}, connection_counter_{counter} {
+    counter.enrol(*this);
 }
 
 void ConnectionSet::configure(const Timeouts& timeouts, const Maxima& max) {
@@ -20,11 +20,11 @@ void ConnectionSet::configure(const Timeouts& timeouts, const Maxima& max) {
 ClientConnection* ConnectionSet::admit(Descriptor descriptor, const IpAddress& peer, bool trusted) {
     auto connection = std::make_unique<ClientConnection>(*this, std::move(descriptor), peer, trusted);
     const bool within_own_maximum = trusted || count_by_address(*connection);
-    const bool within_total = census_.count_in() <= max_.connections.value_or(no_maximum);
+    const bool within_total = connection_counter_.count_in() <= max_.connections.value_or(no_maximum);
     const bool admitted = within_own_maximum && (within_total || make_room());
     link(*connection, false);
     if (!admitted) {
-        ++census_.turned_away;
+        ++connection_counter_.turned_away;
         connection.release()->close();
         return nullptr;
     }
@@ -34,16 +34,16 @@ ClientConnection* ConnectionSet::admit(Descriptor descriptor, const IpAddress& p
 
 bool ConnectionSet::count_by_address(ClientConnection& connection) {
     if (max_.connections_per_ip == no_maximum) return true;
-    connection.counted_by_address_ = census_.count_in(connection.peer(), max_.connections_per_ip);
+    connection.counted_by_address_ = connection_counter_.count_in(connection.peer(), max_.connections_per_ip);
     return connection.counted_by_address_;
 }
 
 bool ConnectionSet::make_room() {
-    ConnectionSet* owner = census_.longest_idle();
+    ConnectionSet* owner = connection_counter_.longest_idle();
     if (owner == nullptr || owner == this) return displace_one();
     // By the time it looks, its connections may all have a request; then the search starts again from there.
     owner->loop_.post([owner] {
-        if (owner->census_.open() > owner->max_.connections.value_or(no_maximum)) owner->make_room();
+        if (owner->connection_counter_.open() > owner->max_.connections.value_or(no_maximum)) owner->make_room();
     });
     return true;
 }
@@ -51,7 +51,7 @@ bool ConnectionSet::make_room() {
 bool ConnectionSet::displace_one() {
     ClientConnection* victim = idle_.empty() ? find_staller() : &idle_.front();
     if (victim == nullptr) return false;
-    ++census_.displaced;
+    ++connection_counter_.displaced;
     if (victim->busy_) victim->socket().reset();
     victim->close();
     return true;
@@ -86,7 +86,7 @@ void ConnectionSet::close_all() {
         busy_.front().socket().reset();
         busy_.front().close();
     }
-    loop_.bury_retired();
+    loop_.run_deferred_deletes();
 }
 
 void ConnectionSet::link(ClientConnection& connection, bool busy) {
@@ -108,9 +108,9 @@ void ConnectionSet::move(ClientConnection& connection, bool busy) {
 void ConnectionSet::dismiss(ClientConnection& connection) {
     unlink(connection);
     publish_longest_idle();
-    census_.count_out();
-    if (connection.counted_by_address_) census_.count_out(connection.peer());
-    loop_.retire(std::unique_ptr<Retirable>{&connection});
+    connection_counter_.count_out();
+    if (connection.counted_by_address_) connection_counter_.count_out(connection.peer());
+    loop_.retire(std::unique_ptr<DeferredDeletable>{&connection});
     finish_drain_if_empty();
 }
 
@@ -121,7 +121,7 @@ void ConnectionSet::publish_longest_idle() {
 void ConnectionSet::finish_drain_if_empty() {
     if (!on_drained_ || !idle_.empty() || !busy_.empty()) return;
     loop_.post([this, done = std::exchange(on_drained_, nullptr)] {
-        loop_.bury_retired();
+        loop_.run_deferred_deletes();
         done();
     });
 }

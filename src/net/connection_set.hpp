@@ -4,8 +4,8 @@
 #include <boost/intrusive/list.hpp>
 #include <functional>
 
-#include "net/census.hpp"
 #include "net/client_connection.hpp"
+#include "net/connection_counter.hpp"
 #include "settings/settings.hpp"
 
 namespace headgate {
@@ -13,7 +13,7 @@ namespace headgate {
 // One worker's client connections, and the maxima and timeouts that they live under.
 class ConnectionSet {
 public:
-    ConnectionSet(EventLoop& loop, Census& census);
+    ConnectionSet(EventLoop& loop, ConnectionCounter& counter);
     ConnectionSet(const ConnectionSet&) = delete;
     ConnectionSet& operator=(const ConnectionSet&) = delete;
     ~ConnectionSet() { close_all(); }
@@ -52,7 +52,7 @@ private:
     void finish_drain_if_empty();
 
     EventLoop& loop_;
-    Census& census_;
+    ConnectionCounter& connection_counter_;
     Timeouts timeouts_;
     Maxima max_;
     // Oldest first.

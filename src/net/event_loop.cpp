@@ -52,7 +52,7 @@ EventLoop::EventLoop(const Clock& clock)
 
 EventLoop::~EventLoop() {
     turn_will_end_ = true;
-    bury_retired();
+    run_deferred_deletes();
     // A task may own sockets of Asio's, which must go before it does.
     delayed_.clear();
     mailbox_.discard();
@@ -87,7 +87,7 @@ Instant EventLoop::tick() {
 
 void EventLoop::run_posted(const Task& task) {
     if (stopped_) return;
-    bury_retired();
+    run_deferred_deletes();
     tick();
     task();
 }
@@ -98,15 +98,15 @@ void EventLoop::post_after(Duration delay, Task task) {
     entry.deadline.set(tick().steady + delay);
 }
 
-void EventLoop::retire(std::unique_ptr<Retirable> object) {
+void EventLoop::retire(std::unique_ptr<DeferredDeletable> object) {
     retired_.push_back(std::move(object));
     request_turn();
 }
 
-void EventLoop::bury_retired() {
+void EventLoop::run_deferred_deletes() {
     // A destructor may retire more.
     while (!retired_.empty()) {
-        const std::unique_ptr<Retirable> object = std::move(retired_.back());
+        const std::unique_ptr<DeferredDeletable> object = std::move(retired_.back());
         retired_.pop_back();
     }
 }
@@ -157,9 +157,9 @@ void EventLoop::request_turn() {
 
 void EventLoop::end_turn() {
     turn_will_end_ = true;
-    bury_retired();
+    run_deferred_deletes();
     if (poller_.has_woken()) poller_.run_woken();
-    bury_retired();
+    run_deferred_deletes();
     turn_will_end_ = false;
     if (poller_.has_woken()) request_turn();
 }

@@ -19,9 +19,9 @@ class io_context;
 namespace headgate {
 
 // What a loop can be asked to destroy once nothing on the stack refers to it.
-class Retirable {
+class DeferredDeletable {
 public:
-    virtual ~Retirable() = default;
+    virtual ~DeferredDeletable() = default;
 };
 
 // One thread's loop, with the sockets, deadlines and buffers that belong to it.
@@ -49,9 +49,9 @@ public:
     [[nodiscard]] SteadyTime recent() const { return recent_.steady; }
     [[nodiscard]] Instant recent_instant() const { return recent_; }
 
-    void retire(std::unique_ptr<Retirable> object);
+    void retire(std::unique_ptr<DeferredDeletable> object);
     // Destroys what was retired, now. For an owner that is about to go itself.
-    void bury_retired();
+    void run_deferred_deletes();
 
     // From the first call on, the loop waits in Asio, with the poller as one of its descriptors. That costs three more
     // system calls for each wait, so a loop that needs no Asio waits in the poller itself.
@@ -83,7 +83,7 @@ private:
     Alarm alarm_;
     SteadyTime alarm_due_ = SteadyTime::max();
     std::list<DelayedTask> delayed_;
-    std::vector<std::unique_ptr<Retirable>> retired_;
+    std::vector<std::unique_ptr<DeferredDeletable>> retired_;
     // Whether `end_turn` is sure to be called.
     bool turn_will_end_ = false;
     bool waits_in_asio_ = false;

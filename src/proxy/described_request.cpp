@@ -25,7 +25,7 @@ bool read_agreed_value(const Fields& fields, std::initializer_list<std::string_v
 
 }  // namespace
 
-Fault read_described_request(const RequestHead& question, RequestHead& described) {
+HttpError read_described_request(const RequestHead& question, RequestHead& described) {
     described = question;
     if (!read_agreed_value(question.fields, {"X-Forwarded-Method", "X-Original-Method"}, described.method) ||
         !read_agreed_value(question.fields, {"X-Forwarded-Uri", "X-Original-URI"}, described.target) ||
@@ -36,7 +36,7 @@ Fault read_described_request(const RequestHead& question, RequestHead& described
     std::string_view hosts = described.host;
     described.host = trim(take_until(hosts, ','));
     if (!is_token(described.method)) return {400, "the method described is not valid"};
-    return find_fault(described);
+    return validate_request(described);
 }
 
 }  // namespace headgate

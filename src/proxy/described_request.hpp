@@ -5,6 +5,6 @@
 namespace headgate {
 
 // For `mode: decide`: makes `described` the request that another proxy is asking about in `question`.
-[[nodiscard]] Fault read_described_request(const RequestHead& question, RequestHead& described);
+[[nodiscard]] HttpError read_described_request(const RequestHead& question, RequestHead& described);
 
 }  // namespace headgate

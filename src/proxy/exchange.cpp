@@ -12,61 +12,58 @@ constexpr unsigned client_closed_request = 499;
 
 }  // namespace
 
-Exchange::Exchange(Workshop& workshop, Recycler<Exchange>& recycler)
-    : workshop_{workshop},
-      recycler_{recycler},
-      deadline_{workshop.loop.deadlines(), *this},
-      forwarder_{workshop, body_, *this} {
-    admission_.charges = &judgement_.charges;
-    admission_.on_decided = [this] { on_verdict(workshop_.loop.tick()); };
+Exchange::Exchange(WorkerContext& context, ObjectPool<Exchange>& pool)
+    : context_{context}, pool_{pool}, deadline_{context.loop.deadlines(), *this}, forwarder_{context, body_, *this} {
+    admission_.charges = &evaluation_.charges;
+    admission_.on_decided = [this] { on_verdict(context_.loop.tick()); };
 }
 
-void Exchange::start(ClientStream& client, ListenMode mode, std::shared_ptr<Generation> generation) {
+void Exchange::start(ClientStream& client, ListenMode mode, std::shared_ptr<ConfigSnapshot> snapshot) {
     const Request& request = client.request();
-    const Instant now = workshop_.loop.since_input();
-    generation_ = std::move(generation);
+    const Instant now = context_.loop.since_input();
+    snapshot_ = std::move(snapshot);
     current_ = {.client = &client, .head = &request.head, .mode = mode, .arrived_at = now.steady, .decided_at = now};
     client.set_handler(*this);
-    if (request.fault) return answer_problem(request.fault);
+    if (request.error) return answer_problem(request.error);
     body_.start(client, settings().max.body);
-    if (body_.fault()) return answer_problem(body_.fault());
+    if (body_.error()) return answer_problem(body_.error());
     if (mode == ListenMode::decide) {
-        if (const Fault fault = read_described_request(request.head, described_)) return answer_problem(fault);
+        if (const HttpError error = read_described_request(request.head, described_)) return answer_problem(error);
         current_.head = &described_;
     }
     if (request.head.fields.has(FieldId::x_forwarded_for)) warn_of_untrusted_proxy();
-    judge(request.body.is_empty() ? std::optional{std::string_view{}} : std::nullopt);
+    evaluate(request.body.is_empty() ? std::optional{std::string_view{}} : std::nullopt);
 }
 
 void Exchange::warn_of_untrusted_proxy() {
     const IpAddress& peer = current_.client->request().peer;
-    std::atomic<bool>& warned = workshop_.logs.warned_of_untrusted_proxy;
-    if (warned.load(std::memory_order_relaxed) || !peer.is_private() || generation_->judge.is_trusted_proxy(peer))
+    std::atomic<bool>& warned = context_.logs.warned_of_untrusted_proxy;
+    if (warned.load(std::memory_order_relaxed) || !peer.is_private() || snapshot_->evaluator.is_trusted_proxy(peer))
         return;
     if (warned.exchange(true)) return;
-    workshop_.logs.console.warn(
+    context_.logs.console.warn(
         fmt::format("{} sends X-Forwarded-For but is not a trusted proxy, so everyone behind it counts as one client; "
                     "if it is your proxy, add it to clients.trusted_proxies",
                     peer.to_string()));
 }
 
-void Exchange::judge(std::optional<std::string_view> body) {
-    const Instant now = workshop_.loop.recent_instant();
-    generation_->judge.judge({*current_.head, current_.client->request().peer, now, body, has_access_log()},
-                             judgement_);
+void Exchange::evaluate(std::optional<std::string_view> body) {
+    const Instant now = context_.loop.recent_instant();
+    snapshot_->evaluator.evaluate({*current_.head, current_.client->request().peer, now, body, has_access_log()},
+                                  evaluation_);
     current_.is_judged = true;
-    if (judgement_.next == Judgement::Next::reject) return answer_problem({judgement_.status, judgement_.detail});
-    if (judgement_.next == Judgement::Next::read_body) return collect_body();
+    if (evaluation_.next == Evaluation::Next::reject) return answer_problem({evaluation_.status, evaluation_.detail});
+    if (evaluation_.next == Evaluation::Next::read_body) return collect_body();
     if (current_.mode == ListenMode::decide) {
         leave_out_slots();
-    } else if (!judgement_.server) {
+    } else if (!evaluation_.server) {
         return answer_problem({404, "no server takes this request"});
     }
 
     current_.stage = Stage::awaiting_verdict;
-    if (judgement_.charges.empty()) {
+    if (evaluation_.charges.empty()) {
         admission_.verdict = {};
-    } else if (!generation_->store->decide(admission_, now)) {
+    } else if (!snapshot_->store->decide(admission_, now)) {
         return;
     }
     on_verdict(now);
@@ -76,23 +73,23 @@ void Exchange::collect_body() {
     current_.stage = Stage::collecting_body;
     const std::size_t had = body_.collected().size();
     const BodyPiece::Next next = body_.collect();
-    if (next == BodyPiece::Next::broken) return answer_problem(body_.fault());
+    if (next == BodyPiece::Next::broken) return answer_problem(body_.error());
     if (next == BodyPiece::Next::end) {
         deadline_.cancel();
-        workshop_.loop.tick();
-        return judge(body_.collected());
+        context_.loop.tick();
+        return evaluate(body_.collected());
     }
     if (next == BodyPiece::Next::more) current_.client->yield();
     if (body_.collected().size() > had || deadline_.due() == SteadyTime::max()) {
-        deadline_.set(workshop_.loop.recent() + settings().timeouts.stall);
+        deadline_.set(context_.loop.recent() + settings().timeouts.stall);
     }
     current_.client->flush();
 }
 
 // A listener that only decides never sees a request end, so it has no slots to hold.
 void Exchange::leave_out_slots() {
-    const LimitSpecs& limits = *generation_->config->limits;
-    judgement_.charges.erase_if(
+    const LimitSpecs& limits = *snapshot_->config->limits;
+    evaluation_.charges.erase_if(
         [&](const Charge& charge) { return limits[charge.limit].algorithm == Algorithm::concurrent; });
 }
 
@@ -101,10 +98,10 @@ void Exchange::on_verdict(Instant now) {
     current_.stage = Stage::delayed;
     current_.is_decided = true;
     current_.decided_at = now;
-    if (generation_->recorder) generation_->recorder->on_verdict(judgement_.charges, verdict, now);
+    if (snapshot_->recorder) snapshot_->recorder->on_verdict(evaluation_.charges, verdict, now);
     switch (verdict.result) {
         case Result::allowed: return verdict.delay > Duration{} ? deadline_.set(now.steady + verdict.delay) : proceed();
-        case Result::limited: workshop_.own_reply.start_refusal(decision()); return send_own_reply(true);
+        case Result::limited: context_.local_reply.start_refusal(decision()); return send_local_reply(true);
         case Result::unavailable: return answer_problem({503, "the limits cannot be decided just now"});
     }
 }
@@ -112,28 +109,28 @@ void Exchange::on_verdict(Instant now) {
 void Exchange::proceed() {
     if (current_.mode == ListenMode::decide) {
         // With no reply to go by, every charge stands as it was made.
-        for (std::size_t i = 0; judgement_.meters_reply && i < judgement_.charges.size(); ++i) {
+        for (std::size_t i = 0; evaluation_.meters_reply && i < evaluation_.charges.size(); ++i) {
             if (!decision().limit(i).counts_by_status && !decision().limit(i).settles) continue;
-            admission_.ticket.settle(i, judgement_.charges[i].cost, workshop_.loop.recent_instant());
+            admission_.ticket.settle(i, evaluation_.charges[i].cost, context_.loop.recent_instant());
         }
-        admission_.ticket.release(workshop_.loop.recent_instant());
-        workshop_.own_reply.start(200);
-        return send_own_reply(true);
+        admission_.ticket.release(context_.loop.recent_instant());
+        context_.local_reply.start(200);
+        return send_local_reply(true);
     }
     current_.stage = Stage::forwarding;
-    if (judgement_.meters_reply) meter_.emplace(*generation_->config->rules, judgement_.charges, admission_.ticket);
+    if (evaluation_.meters_reply) meter_.emplace(*snapshot_->config->rules, evaluation_.charges, admission_.ticket);
     const Request& request = current_.client->request();
     const Fields& fields = request.head.fields;
     const bool tells_its_origin = fields.has(FieldId::x_forwarded_host) || fields.has(FieldId::x_forwarded_proto);
     follow(forwarder_.start({
         .client = current_.client,
-        .server = &settings().servers[*judgement_.server],
-        .balancer = &generation_->balancers[*judgement_.server],
-        .affinity = judgement_.affinity,
-        .options = {.trusts_peer = tells_its_origin && generation_->judge.is_trusted_proxy(request.peer),
-                    .needs_plain_reply = judgement_.reads_reply_body,
+        .server = &settings().servers[*evaluation_.server],
+        .balancer = &snapshot_->balancers[*evaluation_.server],
+        .affinity = evaluation_.affinity,
+        .options = {.trusts_peer = tells_its_origin && snapshot_->evaluator.is_trusted_proxy(request.peer),
+                    .needs_plain_reply = evaluation_.reads_reply_body,
                     .request_id = has_access_log() ? request_id() : std::string_view{}},
-        .observes_body = judgement_.meters_reply,
+        .observes_body = evaluation_.meters_reply,
     }));
 }
 
@@ -142,8 +139,8 @@ void Exchange::follow(Forwarder::Status status) {
     switch (status) {
         case Forwarder::Status::working: return deadline_.set(forwarder_.due());
         case Forwarder::Status::complete: return end(Ending::finish, account.status, account.body_bytes);
-        case Forwarder::Status::cut: return end(Ending::cut, account.status, account.body_bytes);
-        case Forwarder::Status::failed: return answer_problem(account.fault);
+        case Forwarder::Status::abort: return end(Ending::abort, account.status, account.body_bytes);
+        case Forwarder::Status::failed: return answer_problem(account.error);
     }
 }
 
@@ -159,36 +156,36 @@ void Exchange::on_deadline() {
 }
 
 void Exchange::on_client_gone() {
-    if (current_.stage == Stage::awaiting_verdict) generation_->store->cancel(admission_);
+    if (current_.stage == Stage::awaiting_verdict) snapshot_->store->cancel(admission_);
     const Forwarder::Account& account = forwarder_.account();
     end(Ending::client_gone, account.status != 0 ? account.status : client_closed_request, account.body_bytes);
 }
 
 void Exchange::on_reply_head(const ReplyHead& head) {
-    const Instant now = workshop_.loop.recent_instant();
+    const Instant now = context_.loop.recent_instant();
     if (meter_) meter_->on_head(head, now);
-    workshop_.limit_headers.prepare(settings().headers, decision(), now);
+    context_.limit_headers.prepare(settings().headers, decision(), now);
 }
 
 void Exchange::on_upstream_failure(UpstreamFailure failure) {
-    if (generation_->recorder) generation_->recorder->on_upstream_failure(*judgement_.server, failure);
+    if (snapshot_->recorder) snapshot_->recorder->on_upstream_failure(*evaluation_.server, failure);
 }
 
-void Exchange::answer_problem(Fault fault) {
-    OwnReply& reply = workshop_.own_reply;
-    reply.start_problem(fault.status, fault.detail);
-    if (fault.status == 401) reply.fields().add("WWW-Authenticate", "Bearer");
-    if (fault.status == 503) reply.fields().add("Retry-After", "1");
+void Exchange::answer_problem(HttpError error) {
+    LocalReply& reply = context_.local_reply;
+    reply.start_problem(error.status, error.detail);
+    if (error.status == 401) reply.fields().add("WWW-Authenticate", "Bearer");
+    if (error.status == 503) reply.fields().add("Retry-After", "1");
     // Otherwise the charges are about to be given back, and the figures would be wrong.
-    send_own_reply(forwarder_.account().reached_upstream);
+    send_local_reply(forwarder_.account().reached_upstream);
 }
 
-void Exchange::send_own_reply(bool with_limit_headers) {
-    const Instant now = workshop_.loop.recent_instant();
-    OwnReply& reply = workshop_.own_reply;
+void Exchange::send_local_reply(bool with_limit_headers) {
+    const Instant now = context_.loop.recent_instant();
+    LocalReply& reply = context_.local_reply;
     if (with_limit_headers) {
-        workshop_.limit_headers.prepare(settings().headers, decision(), now);
-        workshop_.limit_headers.add_to(reply.fields());
+        context_.limit_headers.prepare(settings().headers, decision(), now);
+        context_.limit_headers.add_to(reply.fields());
     }
     reply.fields().add("X-Request-Id", request_id(), FieldId::x_request_id);
     reply.allow_origin(*current_.head);
@@ -198,25 +195,25 @@ void Exchange::send_own_reply(bool with_limit_headers) {
 
 // The charges are settled before the last bytes go out, so that a client's next request finds its slot free.
 void Exchange::end(Ending ending, unsigned status, std::uint64_t bytes) {
-    const bool is_timed = generation_->recorder || has_access_log();
-    const Instant now = is_timed ? workshop_.loop.tick() : workshop_.loop.recent_instant();
+    const bool is_timed = snapshot_->recorder || has_access_log();
+    const Instant now = is_timed ? context_.loop.tick() : context_.loop.recent_instant();
     settle(now);
-    if (generation_->recorder) {
+    if (snapshot_->recorder) {
         const Forwarder::Account& account = forwarder_.account();
-        generation_->recorder->on_finished({current_.is_judged ? judgement_.server : std::nullopt, status,
-                                            now.steady - current_.arrived_at,
-                                            account.status != 0 ? account.latency : std::nullopt});
+        snapshot_->recorder->on_finished({current_.is_judged ? evaluation_.server : std::nullopt, status,
+                                          now.steady - current_.arrived_at,
+                                          account.status != 0 ? account.latency : std::nullopt});
     }
-    if (has_access_log() || (is_worth_showing() && workshop_.logs.console.admits_refusal(now.steady))) {
+    if (has_access_log() || (is_worth_showing() && context_.logs.console.admits_refusal(now.steady))) {
         log(status, bytes, now);
     }
     deadline_.cancel();
     forwarder_.reset();
     body_.release();
-    generation_.reset();
+    snapshot_.reset();
     if (ending == Ending::finish) current_.client->finish();
-    if (ending == Ending::cut) current_.client->cut();
-    recycler_.give_back(std::unique_ptr<Exchange>{this});
+    if (ending == Ending::abort) current_.client->abort();
+    pool_.give_back(std::unique_ptr<Exchange>{this});
 }
 
 void Exchange::settle(Instant now) {

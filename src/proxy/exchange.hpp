@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "net/recycler.hpp"
+#include "net/object_pool.hpp"
+#include "proxy/config_snapshot.hpp"
 #include "proxy/forwarder.hpp"
-#include "proxy/generation.hpp"
 #include "rules/reply_meter.hpp"
 
 namespace headgate {
@@ -14,13 +14,13 @@ namespace headgate {
 // It owns itself from `start` until it has returned to the recycler.
 class Exchange final : RequestHandler, ForwardingObserver, DeadlineObserver {
 public:
-    Exchange(Workshop& workshop, Recycler<Exchange>& recycler);
+    Exchange(WorkerContext& context, ObjectPool<Exchange>& pool);
 
-    void start(ClientStream& client, ListenMode mode, std::shared_ptr<Generation> generation);
+    void start(ClientStream& client, ListenMode mode, std::shared_ptr<ConfigSnapshot> snapshot);
 
 private:
     enum class Stage { judging, collecting_body, awaiting_verdict, delayed, forwarding };
-    enum class Ending { finish, cut, client_gone };
+    enum class Ending { finish, abort, client_gone };
 
     void on_progress() override;
     void on_client_gone() override;
@@ -32,15 +32,15 @@ private:
     void on_upstream_failure(UpstreamFailure failure) override;
 
     void warn_of_untrusted_proxy();
-    void judge(std::optional<std::string_view> body);
+    void evaluate(std::optional<std::string_view> body);
     void collect_body();
     void leave_out_slots();
     void on_verdict(Instant now);
     void proceed();
     void follow(Forwarder::Status status);
 
-    void answer_problem(Fault fault);
-    void send_own_reply(bool with_limit_headers);
+    void answer_problem(HttpError error);
+    void send_local_reply(bool with_limit_headers);
     void end(Ending ending, unsigned status, std::uint64_t bytes);
     void settle(Instant now);
 
@@ -49,15 +49,15 @@ private:
     [[nodiscard]] bool is_worth_showing() const;
     std::string_view request_id();
 
-    [[nodiscard]] const Settings& settings() const { return generation_->config->settings; }
+    [[nodiscard]] const Settings& settings() const { return snapshot_->config->settings; }
     [[nodiscard]] bool has_access_log() const { return settings().log.access != AccessLogTarget::off; }
     [[nodiscard]] Decision decision() const {
-        return {*generation_->config->limits, judgement_.charges, admission_.verdict, current_.decided_at};
+        return {*snapshot_->config->limits, evaluation_.charges, admission_.verdict, current_.decided_at};
     }
 
-    Workshop& workshop_;
-    Recycler<Exchange>& recycler_;
-    std::shared_ptr<Generation> generation_;
+    WorkerContext& context_;
+    ObjectPool<Exchange>& pool_;
+    std::shared_ptr<ConfigSnapshot> snapshot_;
 
     struct Current {
         ClientStream* client = nullptr;
@@ -73,7 +73,7 @@ private:
     };
     Current current_;
     Deadline deadline_;
-    Judgement judgement_;
+    Evaluation evaluation_;
     Admission admission_;
     RequestBody body_;
     Forwarder forwarder_;

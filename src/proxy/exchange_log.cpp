@@ -7,7 +7,7 @@ namespace headgate {
 
 std::string_view Exchange::request_id() {
     if (current_.request_id.empty())
-        current_.request_id = workshop_.request_ids.keep_or_make(*current_.head, request_id_text_);
+        current_.request_id = context_.request_ids.keep_or_make(*current_.head, request_id_text_);
     return current_.request_id;
 }
 
@@ -24,8 +24,8 @@ void Exchange::log(unsigned status, std::uint64_t bytes, Instant now) {
     const RequestHead& head = *current_.head;
     const bool is_combined = has_access_log() && settings().log.format == AccessLogFormat::combined;
 
-    Judge& rules = generation_->judge;
-    std::string& safe_text = workshop_.text;
+    RuleEvaluator& rules = snapshot_->evaluator;
+    std::string& safe_text = context_.text;
     safe_text.clear();
     // Of a target that is not a path, the rules cannot tell which part is a credential.
     if (head.target.starts_with('/') || head.target == "*") rules.append_safe_target(safe_text, head.target);
@@ -45,22 +45,22 @@ void Exchange::log(unsigned status, std::uint64_t bytes, Instant now) {
                         .referer = std::string_view{safe_text}.substr(target_size)};
     if (is_combined) record.user_agent = head.fields.find("User-Agent").value_or("");
     if (current_.is_decided) record.decision.emplace(decision());
-    if (!request.fault) {
+    if (!request.error) {
         // Without an access log few requests are shown, so only those pay for working out the whole sender.
         const bool is_described = current_.is_judged && has_access_log();
-        if (!is_described) rules.judge({head, request.peer, current_.decided_at, "", true}, workshop_.description);
-        const Sender& sender = is_described ? judgement_.sender : workshop_.description.sender;
+        if (!is_described) rules.evaluate({head, request.peer, current_.decided_at, "", true}, context_.description);
+        const Sender& sender = is_described ? evaluation_.sender : context_.description.sender;
         record.address = sender.address;
         record.user = sender.user;
         record.location = sender.location;
         record.plan = sender.plan;
-        if (current_.is_judged && judgement_.server) record.server = settings().servers[*judgement_.server].name;
+        if (current_.is_judged && evaluation_.server) record.server = settings().servers[*evaluation_.server].name;
     }
 
-    std::string& line = workshop_.line;
+    std::string& line = context_.line;
     line.clear();
     is_combined ? append_combined_line(line, record) : append_json_line(line, record);
-    has_access_log() ? workshop_.logs.access.write(line) : workshop_.logs.console.write_refusal(line);
+    has_access_log() ? context_.logs.access.write(line) : context_.logs.console.write_refusal(line);
 }
 
 }  // namespace headgate

@@ -24,45 +24,45 @@ std::string_view host_for(const ServerSettings& server, std::string_view request
     return server.host_policy == HostPolicy::preserve && !requested.empty() ? requested : authority;
 }
 
-void write_origin_fields(Wire& wire, const Request& request, bool trusts_peer) {
+void write_origin_fields(Http1Codec& codec, const Request& request, bool trusts_peer) {
     const Fields& fields = request.head.fields;
-    wire.output().append("X-Forwarded-For: ");
+    codec.output().append("X-Forwarded-For: ");
     if (fields.has(FieldId::x_forwarded_for)) {
         for (const Field& field : fields) {
-            if (field.id == FieldId::x_forwarded_for && !field.value.empty()) wire.output().append(field.value, ", ");
+            if (field.id == FieldId::x_forwarded_for && !field.value.empty()) codec.output().append(field.value, ", ");
         }
     }
     IpAddress::Text peer;
-    wire.output().append(request.peer.format(peer), "\r\n");
+    codec.output().append(request.peer.format(peer), "\r\n");
     if (!trusts_peer || !fields.has(FieldId::x_forwarded_proto)) {
-        wire.write_field("X-Forwarded-Proto", request.secure ? "https" : "http");
+        codec.write_field("X-Forwarded-Proto", request.secure ? "https" : "http");
     }
     if ((!trusts_peer || !fields.has(FieldId::x_forwarded_host)) && !request.head.host.empty()) {
-        wire.write_field("X-Forwarded-Host", request.head.host);
+        codec.write_field("X-Forwarded-Host", request.head.host);
     }
 }
 
 }  // namespace
 
-void write_forwarded_request(Wire& wire, const Request& request, const ServerSettings& server,
+void write_forwarded_request(Http1Codec& codec, const Request& request, const ServerSettings& server,
                              std::string_view authority, const ForwardingOptions& options) {
     const RequestHead& head = request.head;
-    wire.output().append(head.method, " ", head.target, " HTTP/1.1\r\nHost: ", host_for(server, head.host, authority),
-                         "\r\n");
+    codec.output().append(head.method, " ", head.target, " HTTP/1.1\r\nHost: ", host_for(server, head.host, authority),
+                          "\r\n");
     const HopByHop hop_by_hop{head.fields};
     for (const Field& field : head.fields) {
-        if (!hop_by_hop.covers(field) && !is_written_anew(field, options)) wire.write_field(field.name, field.value);
+        if (!hop_by_hop.covers(field) && !is_written_anew(field, options)) codec.write_field(field.name, field.value);
     }
-    write_origin_fields(wire, request, options.trusts_peer);
-    if (!options.request_id.empty()) wire.write_field("X-Request-Id", options.request_id);
+    write_origin_fields(codec, request, options.trusts_peer);
+    if (!options.request_id.empty()) codec.write_field("X-Request-Id", options.request_id);
     if (request.wants_upgrade) {
-        wire.write_field("Connection", "Upgrade");
-        wire.write_field("Upgrade", *head.fields.find(FieldId::upgrade));
+        codec.write_field("Connection", "Upgrade");
+        codec.write_field("Upgrade", *head.fields.find(FieldId::upgrade));
     } else if (head.fields.lists(FieldId::te, "trailers")) {
-        wire.write_field("Connection", "TE");
-        wire.write_field("TE", "trailers");
+        codec.write_field("Connection", "TE");
+        codec.write_field("TE", "trailers");
     }
-    wire.end_head(request.body);
+    codec.end_head(request.body);
 }
 
 void pass_reply_head(const ReplyHead& received, Framing body, const LimitHeaders& limit_headers, ReplyHead& passed) {

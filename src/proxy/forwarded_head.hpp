@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http1/wire.hpp"
+#include "http1/codec.hpp"
 #include "message/client_stream.hpp"
 #include "message/limit_headers.hpp"
 #include "settings/settings.hpp"
@@ -18,7 +18,7 @@ struct ForwardingOptions {
 };
 
 // `authority` is the upstream's own name.
-void write_forwarded_request(Wire& wire, const Request& request, const ServerSettings& server,
+void write_forwarded_request(Http1Codec& codec, const Request& request, const ServerSettings& server,
                              std::string_view authority, const ForwardingOptions& options);
 
 // Makes `passed` the part of `received` that goes on to the client.

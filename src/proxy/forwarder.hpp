@@ -7,7 +7,7 @@
 #include "metrics/recorder.hpp"
 #include "proxy/forwarded_head.hpp"
 #include "proxy/request_body.hpp"
-#include "proxy/workshop.hpp"
+#include "proxy/worker_context.hpp"
 #include "upstream/balancer.hpp"
 
 namespace headgate {
@@ -40,12 +40,12 @@ public:
         working,
         // The whole reply is written.
         complete,
-        // No reply was begun: answer with `fault`.
+        // No reply was begun: answer with `error`.
         failed,
-        cut,
+        abort,
     };
     struct Account {
-        Fault fault;
+        HttpError error;
         // Some of the request went out, so it may have run.
         bool reached_upstream = false;
         // Of the reply, once it has begun.
@@ -55,14 +55,14 @@ public:
         std::optional<Duration> latency;
     };
 
-    Forwarder(Workshop& workshop, RequestBody& body, ForwardingObserver& observer)
-        : workshop_{workshop}, body_{body}, observer_{observer}, splice_{workshop.pipes} {}
+    Forwarder(WorkerContext& context, RequestBody& body, ForwardingObserver& observer)
+        : context_{context}, body_{body}, observer_{observer}, splice_{context.pipes} {}
 
     [[nodiscard]] Status start(const Plan& plan);
     // After any event on either side.
     [[nodiscard]] Status advance();
     void read_ahead() {
-        if (attempt_.is_established && account_.status == 0) connection_->wire().read_ahead();
+        if (attempt_.is_established && account_.status == 0) connection_->codec().read_ahead();
     }
     // While `working`: when to call `expire`.
     [[nodiscard]] SteadyTime due() const;
@@ -82,8 +82,8 @@ private:
     void begin_request();
     void note_connect_failure(const std::string& cause);
     Stop lose_connection();
-    Status fail(UpstreamFailure failure, Fault fault);
-    Status give_up(Fault fault);
+    Status fail(UpstreamFailure failure, HttpError error);
+    Status give_up(HttpError error);
     Status conclude();
     void drop_connection();
 
@@ -97,7 +97,7 @@ private:
     void end_reply();
     bool spend_budget(std::size_t bytes);
 
-    Workshop& workshop_;
+    WorkerContext& context_;
     RequestBody& body_;
     ForwardingObserver& observer_;
     Plan plan_;

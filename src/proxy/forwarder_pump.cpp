@@ -9,8 +9,8 @@ constexpr std::size_t bytes_per_turn = std::size_t{2} << 20;
 // Tiny chunks are work too.
 constexpr std::size_t least_cost_of_a_piece = 512;
 constexpr std::uint64_t worth_splicing = std::uint64_t{32} * 1024;
-constexpr Fault reply_is_not_http{502, "the upstream's reply is not valid HTTP"};
-constexpr Fault reply_broke_off{502, "the upstream's reply broke off"};
+constexpr HttpError reply_is_not_http{502, "the upstream's reply is not valid HTTP"};
+constexpr HttpError reply_broke_off{502, "the upstream's reply broke off"};
 
 }  // namespace
 
@@ -22,34 +22,34 @@ bool Forwarder::spend_budget(std::size_t bytes) {
 
 Forwarder::Stop Forwarder::pump_request() {
     if (attempt_.request_refused) return std::nullopt;
-    Wire& wire = connection_->wire();
-    const std::uint64_t sent_earlier = wire.bytes_sent();
+    Http1Codec& codec = connection_->codec();
+    const std::uint64_t sent_earlier = codec.bytes_sent();
     budget_ = bytes_per_turn;
-    while (!attempt_.request_ended && !wire.is_congested()) {
+    while (!attempt_.request_ended && !codec.is_congested()) {
         const BodyPiece piece = body_.next();
         if (piece.next == BodyPiece::Next::broken) {
-            account_.reached_upstream |= wire.bytes_sent() != attempt_.sent_before;
-            return give_up(body_.fault());
+            account_.reached_upstream |= codec.bytes_sent() != attempt_.sent_before;
+            return give_up(body_.error());
         }
-        wire.write_body(piece.bytes);
+        codec.write_body(piece.bytes);
         attempt_.request_ended = piece.next == BodyPiece::Next::end;
-        if (attempt_.request_ended) wire.end_body(plan_.client->trailers());
+        if (attempt_.request_ended) codec.end_body(plan_.client->trailers());
         if (piece.next != BodyPiece::Next::more || !spend_budget(piece.bytes.size())) break;
     }
     // An upstream that stopped reading may have said why, so its reply is still awaited.
-    if (wire.flush() == Io::failed) {
+    if (codec.flush() == Io::failed) {
         attempt_.request_refused = attempt_.request_ended = true;
-        wire.output().clear();
+        codec.output().clear();
     }
-    if (wire.bytes_sent() != sent_earlier) {
+    if (codec.bytes_sent() != sent_earlier) {
         account_.reached_upstream = true;
-        attempt_.progress_at = workshop_.loop.recent();
+        attempt_.progress_at = context_.loop.recent();
     }
     return std::nullopt;
 }
 
 Forwarder::Stop Forwarder::pump_reply() {
-    Wire& wire = connection_->wire();
+    Http1Codec& codec = connection_->codec();
     budget_ = bytes_per_turn;
     for (bool must_wait = false; !must_wait && !attempt_.reply_ended;) {
         attempt_.client_is_behind = plan_.client->is_congested();
@@ -60,7 +60,7 @@ Forwarder::Stop Forwarder::pump_reply() {
             if (stop) return stop;
             continue;
         }
-        const HeadText head = wire.read_head(max_reply_head);
+        const HeadText head = codec.read_head(max_reply_head);
         attempt_.heard_anything |= !head.text.empty();
         switch (head.status) {
             case HeadText::Status::complete:
@@ -78,16 +78,16 @@ Forwarder::Stop Forwarder::pump_reply() {
 
 Forwarder::Stop Forwarder::take_reply_head(std::string_view text) {
     const Request& request = plan_.client->request();
-    ReplyHead& head = workshop_.received_head;
-    std::optional<ReplyShape> shape = parse_reply_head(text, request.head.method == "HEAD", head, workshop_.text);
+    ReplyHead& head = context_.received_head;
+    std::optional<ReplyShape> shape = parse_reply_head(text, request.head.method == "HEAD", head, context_.text);
     if (!shape || (head.status == 101 && !request.wants_upgrade))
         return fail(UpstreamFailure::broken, reply_is_not_http);
     // The gateway answers Expect itself, and a client gets only one 100.
     if (head.status == 100) return std::nullopt;
     if (head.status > 101 && head.status < 200) {
-        workshop_.limit_headers.clear();
-        pass_reply_head(head, shape->body, workshop_.limit_headers, workshop_.passed_head);
-        plan_.client->send_interim(workshop_.passed_head);
+        context_.limit_headers.clear();
+        pass_reply_head(head, shape->body, context_.limit_headers, context_.passed_head);
+        plan_.client->send_interim(context_.passed_head);
         return std::nullopt;
     }
     if (head.status == 101) {
@@ -98,25 +98,25 @@ Forwarder::Stop Forwarder::take_reply_head(std::string_view text) {
         plan_.client->yield();
     }
     attempt_.keep_alive = shape->keep_alive;
-    attempt_.progress_at = workshop_.loop.recent();
+    attempt_.progress_at = context_.loop.recent();
     account_.status = head.status;
     account_.latency = attempt_.progress_at - attempt_.started_at;
-    connection_->wire().incoming_body().start(shape->body);
+    connection_->codec().incoming_body().start(shape->body);
 
     observer_.on_reply_head(head);
-    pass_reply_head(head, shape->body, workshop_.limit_headers, workshop_.passed_head);
-    plan_.client->begin_reply(workshop_.passed_head, shape->body);
+    pass_reply_head(head, shape->body, context_.limit_headers, context_.passed_head);
+    plan_.client->begin_reply(context_.passed_head, shape->body);
     if (shape->body.is_empty()) end_reply();
     return std::nullopt;
 }
 
 Forwarder::Stop Forwarder::copy_reply_body(bool& must_wait) {
-    const BodyPiece piece = connection_->wire().read_body();
+    const BodyPiece piece = connection_->codec().read_body();
     if (!piece.bytes.empty()) {
         if (plan_.observes_body) observer_.on_reply_body(piece.bytes);
         plan_.client->write_body(piece.bytes);
         account_.body_bytes += piece.bytes.size();
-        attempt_.progress_at = workshop_.loop.recent();
+        attempt_.progress_at = context_.loop.recent();
     }
     switch (piece.next) {
         case BodyPiece::Next::more: must_wait = !spend_budget(piece.bytes.size()); break;
@@ -128,17 +128,17 @@ Forwarder::Stop Forwarder::copy_reply_body(bool& must_wait) {
 }
 
 Socket* Forwarder::socket_to_splice_to() {
-    Wire& wire = connection_->wire();
-    const bool is_worthwhile = wire.incoming_body().sized_remainder() >= worth_splicing && !wire.has_input() &&
+    Http1Codec& codec = connection_->codec();
+    const bool is_worthwhile = codec.incoming_body().sized_remainder() >= worth_splicing && !codec.has_input() &&
                                !plan_.observes_body && !connection_->socket().is_tls();
     return is_worthwhile || splice_.holds_bytes() ? plan_.client->bare_socket() : nullptr;
 }
 
 Forwarder::Stop Forwarder::splice_reply_body(Socket& client, bool& must_wait) {
-    BodyDecoder& body = connection_->wire().incoming_body();
+    BodyDecoder& body = connection_->codec().incoming_body();
     const Splice::Step step = splice_.step(connection_->socket(), client, body.sized_remainder());
     if (step.taken > 0) body.skip(step.taken);
-    if (step.delivered > 0) attempt_.progress_at = workshop_.loop.recent();
+    if (step.delivered > 0) attempt_.progress_at = context_.loop.recent();
     account_.body_bytes += step.delivered;
     attempt_.client_is_behind = !client.may_write();
     switch (step.status) {
@@ -146,7 +146,7 @@ Forwarder::Stop Forwarder::splice_reply_body(Socket& client, bool& must_wait) {
         case Splice::Status::waiting: must_wait = true; break;
         case Splice::Status::no_pipe: return copy_reply_body(must_wait);
         case Splice::Status::source_ended: return fail(UpstreamFailure::broken, reply_broke_off);
-        case Splice::Status::sink_failed: return Status::cut;
+        case Splice::Status::sink_failed: return Status::abort;
     }
     if (body.has_ended() && !splice_.holds_bytes()) end_reply();
     return std::nullopt;
@@ -154,7 +154,7 @@ Forwarder::Stop Forwarder::splice_reply_body(Socket& client, bool& must_wait) {
 
 void Forwarder::end_reply() {
     attempt_.reply_ended = true;
-    plan_.client->end_reply(connection_->wire().incoming_body().trailers());
+    plan_.client->end_reply(connection_->codec().incoming_body().trailers());
 }
 
 }  // namespace headgate

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "rules/judgement.hpp"
+#include "rules/evaluation.hpp"
 #include "settings/settings.hpp"
 
 namespace headgate {
@@ -10,8 +10,9 @@ namespace {
 
 constexpr std::size_t most_idle_capacity = 4096;
 constexpr int pieces_per_turn = 4096;
-constexpr Fault body_past_maximum{413, "the body is past max.body"};
-constexpr Fault body_too_long_to_inspect{413, "a limit reads this request's body, which must then be 64 KiB or less"};
+constexpr HttpError body_past_maximum{413, "the body is past max.body"};
+constexpr HttpError body_too_long_to_inspect{413,
+                                             "a limit reads this request's body, which must then be 64 KiB or less"};
 
 }  // namespace
 
@@ -22,7 +23,7 @@ void RequestBody::start(ClientStream& client, std::uint64_t most) {
     kept_is_given_ = lost_some_ = false;
     keeping_ = framing.length <= max_inspected_body;
     ended_ = framing.is_empty();
-    fault_ = framing.length > most ? body_past_maximum : Fault{};
+    error_ = framing.length > most ? body_past_maximum : HttpError{};
 }
 
 void RequestBody::release() {
@@ -34,7 +35,8 @@ BodyPiece RequestBody::read() {
     if (ended_) return {{}, BodyPiece::Next::end};
     const BodyPiece piece = client_->read_body();
     if (piece.next == BodyPiece::Next::broken || piece.bytes.size() > allowance_) {
-        fault_ = piece.bytes.size() > allowance_ ? body_past_maximum : Fault{400, "the body is cut short or malformed"};
+        error_ =
+            piece.bytes.size() > allowance_ ? body_past_maximum : HttpError{400, "the body is cut short or malformed"};
         return {{}, BodyPiece::Next::broken};
     }
     allowance_ -= piece.bytes.size();
@@ -50,7 +52,7 @@ BodyPiece::Next RequestBody::collect() {
     for (int pieces = 0; keeping_ && next == BodyPiece::Next::more && pieces < pieces_per_turn; ++pieces)
         next = read().next;
     if (keeping_) return next;
-    fault_ = body_too_long_to_inspect;
+    error_ = body_too_long_to_inspect;
     return BodyPiece::Next::broken;
 }
 

@@ -23,7 +23,7 @@ public:
     void become_tunnel();
 
     // What to answer after `broken`.
-    [[nodiscard]] Fault fault() const { return fault_; }
+    [[nodiscard]] HttpError error() const { return error_; }
 
 private:
     BodyPiece read();
@@ -35,7 +35,7 @@ private:
     bool keeping_ = false;
     bool lost_some_ = false;
     bool ended_ = false;
-    Fault fault_;
+    HttpError error_;
 };
 
 }  // namespace headgate

@@ -22,7 +22,7 @@ Simulation::Simulation(const Config& config, Coverage& coverage, Listener listen
     : config_{config},
       coverage_{coverage},
       listener_{std::move(listener)},
-      judge_{config.rules},
+      evaluator_{config.rules},
       counters_{with_slot_queues(make_memory_counters())} {}
 
 Simulation::~Simulation() {
@@ -41,8 +41,8 @@ void Simulation::play(LogRecord& record) {
 
     Flight& flight = board();
     std::swap(flight.record, record);
-    judge(flight);
-    if (flight.judgement.charges.empty()) {
+    evaluate(flight);
+    if (flight.evaluation.charges.empty()) {
         flight.admission.verdict = {};
         on_decided(flight);
     } else if (store_->decide(flight.admission, clock_.now())) {
@@ -58,7 +58,7 @@ void Simulation::finish() {
 Simulation::Flight& Simulation::board() {
     if (idle_.empty()) {
         Flight& fresh = flights_.emplace_back();
-        fresh.admission.charges = &fresh.judgement.charges;
+        fresh.admission.charges = &fresh.evaluation.charges;
         fresh.admission.on_decided = [this, &fresh] { on_decided(fresh); };
         idle_.push_back(&fresh);
     }
@@ -70,20 +70,20 @@ Simulation::Flight& Simulation::board() {
     return flight;
 }
 
-void Simulation::judge(Flight& flight) {
+void Simulation::evaluate(Flight& flight) {
     const LogRecord& record = flight.record;
     coverage_.observe(record, played_ - 1);
     record.describe(head_, identity_);
-    judge_.judge({.head = head_,
-                  .peer = record.address.value_or(IpAddress{}),
-                  .now = clock_.now(),
-                  .body = "",
-                  .recorded = &identity_,
-                  .left_out = &coverage_.not_judged()},
-                 flight.judgement);
-    Charges& charges = flight.judgement.charges;
+    evaluator_.evaluate({.head = head_,
+                         .peer = record.address.value_or(IpAddress{}),
+                         .now = clock_.now(),
+                         .body = "",
+                         .recorded = &identity_,
+                         .left_out = &coverage_.not_judged()},
+                        flight.evaluation);
+    Charges& charges = flight.evaluation.charges;
     // The gateway answers 404 before it asks the counters.
-    if (!flight.judgement.server && !config_.settings.servers.empty() && coverage_.can_route()) charges.clear();
+    if (!flight.evaluation.server && !config_.settings.servers.empty() && coverage_.can_route()) charges.clear();
     // Lines that name no client are not all one client.
     if (!record.has_client()) charges.erase_if(is_keyed_by_address);
 }
@@ -91,11 +91,12 @@ void Simulation::judge(Flight& flight) {
 void Simulation::on_decided(Flight& flight) {
     flight.is_decided = true;
     flight.decided_at = clock_.now();
-    const Charges& charges = flight.judgement.charges;
+    const Charges& charges = flight.evaluation.charges;
     const auto holds_a_slot = [this](const Charge& charge) {
         return (*config_.limits)[charge.limit].algorithm == Algorithm::concurrent;
     };
-    const bool end_matters = flight.judgement.meters_reply || std::any_of(charges.begin(), charges.end(), holds_a_slot);
+    const bool end_matters =
+        flight.evaluation.meters_reply || std::any_of(charges.begin(), charges.end(), holds_a_slot);
     const Duration length = std::max(flight.record.duration.value_or(Duration{}), flight.admission.verdict.delay);
     if (flight.admission.ticket && end_matters && length > Duration{}) {
         clock_.post_after(length, [this, &flight] { end(flight); });
@@ -108,8 +109,8 @@ void Simulation::on_decided(Flight& flight) {
 void Simulation::end(Flight& flight) {
     const LogRecord& record = flight.record;
     Ticket& ticket = flight.admission.ticket;
-    if (ticket && flight.judgement.meters_reply && !record.was_refused) {
-        ReplyMeter meter{*config_.rules, flight.judgement.charges, ticket};
+    if (ticket && flight.evaluation.meters_reply && !record.was_refused) {
+        ReplyMeter meter{*config_.rules, flight.evaluation.charges, ticket};
         if (record.status != 0 || record.bytes) meter.on_head({.status = record.status}, clock_.now());
         meter.on_body_size(record.bytes.value_or(0));
         if (record.bytes) meter.on_end(clock_.now());
@@ -124,8 +125,8 @@ void Simulation::report_decided() {
         unreported_.pop_front();
         const Verdict& verdict = flight.admission.verdict;
         listener_({flight.record,
-                   {*config_.limits, flight.judgement.charges, verdict, flight.decided_at},
-                   flight.judgement.next == Judgement::Next::reject,
+                   {*config_.limits, flight.evaluation.charges, verdict, flight.decided_at},
+                   flight.evaluation.next == Evaluation::Next::reject,
                    flight.decided_at.wall - flight.record.time + verdict.delay});
         let_go(flight);
     }

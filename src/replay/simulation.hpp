@@ -9,7 +9,7 @@
 #include "message/limit_headers.hpp"
 #include "replay/coverage.hpp"
 #include "replay/log_clock.hpp"
-#include "rules/judge.hpp"
+#include "rules/rule_evaluator.hpp"
 #include "store/store.hpp"
 
 namespace headgate {
@@ -43,7 +43,7 @@ public:
 private:
     struct Flight {
         LogRecord record;
-        Judgement judgement;
+        Evaluation evaluation;
         Admission admission;
         Instant decided_at;
         bool is_decided = false;
@@ -52,7 +52,7 @@ private:
     };
 
     Flight& board();
-    void judge(Flight& flight);
+    void evaluate(Flight& flight);
     void on_decided(Flight& flight);
     void end(Flight& flight);
     void report_decided();
@@ -61,7 +61,7 @@ private:
     const Config& config_;
     Coverage& coverage_;
     Listener listener_;
-    Judge judge_;
+    RuleEvaluator evaluator_;
     RequestHead head_;
     RecordedIdentity identity_;
     LogClock clock_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rules/assessor.hpp"
+#include "rules/limit_matcher.hpp"
 
 namespace headgate {
 namespace {

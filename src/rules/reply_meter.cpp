@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "rules/assessor.hpp"
 #include "rules/json_tally.hpp"
+#include "rules/limit_matcher.hpp"
 
 namespace headgate {
 namespace {

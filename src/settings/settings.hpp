@@ -10,17 +10,14 @@
 #include "base/address.hpp"
 #include "base/log.hpp"
 #include "base/time.hpp"
+#include "settings/admin_settings.hpp"
+#include "settings/store_settings.hpp"
+#include "settings/tls_settings.hpp"
 
 // All of a rules file but `clients` and `limits`, as plain validated data.
 namespace headgate {
 
 inline constexpr std::uint64_t no_maximum = std::numeric_limits<std::uint64_t>::max();
-
-// PEM text, not paths: what was validated is what is served.
-struct Certificate {
-    std::string chain;
-    std::string private_key;
-};
 
 enum class ListenMode { proxy, decide };
 
@@ -69,16 +66,6 @@ struct HealthCheck {
     friend bool operator==(const HealthCheck&, const HealthCheck&) = default;
 };
 
-struct UpstreamTls {
-    // PEM text; empty for the system's authorities.
-    std::string authorities;
-    bool verify = true;
-    // For SNI and verification; empty for the upstream's host.
-    std::string name;
-
-    friend bool operator==(const UpstreamTls&, const UpstreamTls&) = default;
-};
-
 struct ServerSettings {
     std::string name;
     std::vector<UpstreamUrl> upstreams;
@@ -106,49 +93,6 @@ struct LogSettings {
     std::filesystem::path access_file;
     AccessLogFormat format = AccessLogFormat::json;
     LogLevel level = LogLevel::info;
-};
-
-struct AdminSettings {
-    HostPort address;
-    std::string token;
-};
-
-enum class RedisTopology { single, sentinel, cluster };
-enum class OnRedisFailure { local, allow, reject };
-
-struct RedisNode {
-    HostPort address;
-    bool tls = false;
-    std::string user;
-    std::string password;
-    unsigned database = 0;
-
-    friend bool operator==(const RedisNode&, const RedisNode&) = default;
-};
-
-struct RedisSettings {
-    RedisTopology topology = RedisTopology::single;
-    // The server, the sentinels or the cluster's seeds, each with what its own URL says.
-    std::vector<RedisNode> nodes;
-    std::string sentinel_master;
-    // For data nodes whose URL names none.
-    std::string user;
-    std::string password;
-    // PEM text for rediss://; empty for the system's authorities.
-    std::string authorities;
-    std::string prefix = "headgate";
-    Duration timeout = std::chrono::milliseconds{100};
-    OnRedisFailure on_failure = OnRedisFailure::local;
-
-    friend bool operator==(const RedisSettings&, const RedisSettings&) = default;
-};
-
-// Memory alone, unless one of the two is set.
-struct StoreSettings {
-    std::optional<std::filesystem::path> file;
-    std::optional<RedisSettings> redis;
-
-    friend bool operator==(const StoreSettings&, const StoreSettings&) = default;
 };
 
 struct Settings {

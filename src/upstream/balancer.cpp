@@ -14,13 +14,13 @@ std::uint64_t scramble(std::uint64_t bits) {
 
 }  // namespace
 
-void BackendRoster::set(Backends backends) {
+void BackendList::set(Backends backends) {
     const std::lock_guard lock{mutex_};
     backends_ = std::move(backends);
     ++version_;
 }
 
-Backends BackendRoster::get() const {
+Backends BackendList::get() const {
     const std::lock_guard lock{mutex_};
     return backends_;
 }
@@ -37,9 +37,9 @@ std::uint64_t Balancer::merit(const Backend& backend, std::uint64_t affinity) co
 
 const std::shared_ptr<Backend>* Balancer::pick(std::uint64_t affinity, std::span<const Backend* const> tried,
                                                SteadyTime now) {
-    if (const std::uint64_t latest = roster_->version(); latest != version_) {
+    if (const std::uint64_t latest = backend_list_->version(); latest != version_) {
         version_ = latest;
-        backends_ = roster_->get();
+        backends_ = backend_list_->get();
         next_ = 0;
     }
     const std::shared_ptr<Backend>* best = nullptr;

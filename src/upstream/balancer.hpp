@@ -13,7 +13,7 @@ namespace headgate {
 using Backends = std::vector<std::shared_ptr<Backend>>;
 
 // A server's backends as they now stand. The control thread changes them when names resolve anew.
-class BackendRoster {
+class BackendList {
 public:
     void set(Backends backends);
     [[nodiscard]] Backends get() const;
@@ -28,8 +28,8 @@ private:
 // Chooses among one server's backends, for one worker.
 class Balancer {
 public:
-    Balancer(Balance method, std::shared_ptr<const BackendRoster> roster)
-        : method_{method}, roster_{std::move(roster)} {}
+    Balancer(Balance method, std::shared_ptr<const BackendList> backend_list)
+        : method_{method}, backend_list_{std::move(backend_list)} {}
 
     // One that is not in `tried`; an unavailable one only when no other is left. Null when all were tried.
     // The pointer is valid until the next call.
@@ -40,7 +40,7 @@ private:
     [[nodiscard]] std::uint64_t merit(const Backend& backend, std::uint64_t affinity) const;
 
     Balance method_;
-    std::shared_ptr<const BackendRoster> roster_;
+    std::shared_ptr<const BackendList> backend_list_;
     std::uint64_t version_ = 0;
     Backends backends_;
     std::size_t next_ = 0;

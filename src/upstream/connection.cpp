@@ -24,9 +24,9 @@ UpstreamConnection::UpstreamConnection(EventLoop& loop, std::shared_ptr<Backend>
                                        int refusal, SocketObserver& observer)
     : backend_{std::move(backend)},
       socket_{loop.poller(), std::move(descriptor), observer},
-      wire_{loop.buffers()},
+      codec_{loop.buffers()},
       refusal_{refusal} {
-    wire_.attach(&socket_);
+    codec_.attach(&socket_);
 }
 
 Io UpstreamConnection::establish() {
@@ -46,7 +46,7 @@ std::string UpstreamConnection::failure() const {
 
 bool UpstreamConnection::is_quiet() {
     char stray = 0;
-    return !wire_.has_input() && !socket_.peer_finished() && socket_.read({&stray, 1}).status == Io::blocked;
+    return !codec_.has_input() && !socket_.peer_finished() && socket_.read({&stray, 1}).status == Io::blocked;
 }
 
 }  // namespace headgate

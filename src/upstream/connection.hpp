@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "http1/wire.hpp"
+#include "http1/codec.hpp"
 #include "net/event_loop.hpp"
 #include "upstream/backend.hpp"
 
@@ -30,12 +30,12 @@ public:
 
     [[nodiscard]] Backend& backend() { return *backend_; }
     [[nodiscard]] Socket& socket() { return socket_; }
-    [[nodiscard]] Wire& wire() { return wire_; }
+    [[nodiscard]] Http1Codec& codec() { return codec_; }
 
 private:
     std::shared_ptr<Backend> backend_;
     Socket socket_;
-    Wire wire_;
+    Http1Codec codec_;
     int refusal_;
 };
 

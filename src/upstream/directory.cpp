@@ -45,8 +45,8 @@ UpstreamDirectory::~UpstreamDirectory() {
     mailbox_->directory = nullptr;
 }
 
-std::vector<std::shared_ptr<const BackendRoster>> UpstreamDirectory::configure(
-    const std::vector<ServerSettings>& servers, const ResolvedNames& resolved) {
+std::vector<std::shared_ptr<const BackendList>> UpstreamDirectory::configure(const std::vector<ServerSettings>& servers,
+                                                                             const ResolvedNames& resolved) {
     const auto same_as_before = [this](const ServerSettings& settings) {
         return std::find_if(servers_.begin(), servers_.end(), [&settings](const Server& old) {
             return old.settings.name == settings.name && old.settings.tls == settings.tls;
@@ -60,7 +60,7 @@ std::vector<std::shared_ptr<const BackendRoster>> UpstreamDirectory::configure(
         if (!tls && std::any_of(urls.begin(), urls.end(), [](const UpstreamUrl& url) { return url.tls; })) {
             tls = std::make_shared<ClientTls>(settings.tls);
         }
-        next.push_back({settings, std::move(tls), std::make_shared<BackendRoster>()});
+        next.push_back({settings, std::move(tls), std::make_shared<BackendList>()});
     }
 
     std::erase_if(names_, [&resolved](const auto& entry) { return !resolved.contains(entry.first); });
@@ -71,21 +71,21 @@ std::vector<std::shared_ptr<const BackendRoster>> UpstreamDirectory::configure(
         if (known.addresses.empty())
             log_.warn(fmt::format("upstream {} has no address; it will be asked for again", name));
     }
-    std::vector<std::shared_ptr<const BackendRoster>> rosters;
+    std::vector<std::shared_ptr<const BackendList>> backend_lists;
     for (Server& server : next) {
         Backends former;
         if (const auto old = same_as_before(server.settings); old != servers_.end()) {
-            former = old->roster->get();
+            former = old->backend_list->get();
             servers_.erase(old);
         }
         list_backends(server, former);
         retire_all(former);
-        rosters.push_back(server.roster);
+        backend_lists.push_back(server.backend_list);
     }
-    for (const Server& gone : servers_) retire_all(gone.roster->get());
+    for (const Server& gone : servers_) retire_all(gone.backend_list->get());
     servers_ = std::move(next);
     if (!names_.empty()) next_round_.set(loop_.recent() + resolve_every_in_trouble);
-    return rosters;
+    return backend_lists;
 }
 
 void UpstreamDirectory::list_backends(Server& server, Backends& former) {
@@ -108,7 +108,7 @@ void UpstreamDirectory::list_backends(Server& server, Backends& former) {
         }
     }
     server.probes = std::move(probes);
-    server.roster->set(std::move(backends));
+    server.backend_list->set(std::move(backends));
 }
 
 void UpstreamDirectory::on_deadline() {
@@ -123,7 +123,7 @@ void UpstreamDirectory::on_deadline() {
 
 bool UpstreamDirectory::is_in_trouble(const std::string& name) const {
     for (const Server& server : servers_) {
-        for (const std::shared_ptr<Backend>& backend : server.roster->get()) {
+        for (const std::shared_ptr<Backend>& backend : server.backend_list->get()) {
             if (backend->url().address.host == name && !backend->is_up()) return true;
         }
     }
@@ -161,7 +161,7 @@ void UpstreamDirectory::on_resolved(const std::string& name, std::vector<IpAddre
     for (const IpAddress& address : known.addresses) listed += " " + address.to_string();
     log_.info(fmt::format("upstream {} is now at{}", name, listed));
     for (Server& server : servers_) {
-        Backends former = server.roster->get();
+        Backends former = server.backend_list->get();
         list_backends(server, former);
         retire_all(former);
     }
@@ -171,7 +171,7 @@ void UpstreamDirectory::report(MetricSink& sink) const {
     for (const Server& server : servers_) {
         // An upstream may be listed twice, for a double share.
         std::map<std::string, bool> up;
-        for (const std::shared_ptr<Backend>& backend : server.roster->get())
+        for (const std::shared_ptr<Backend>& backend : server.backend_list->get())
             up[backend->describe()] |= backend->is_up();
         for (const auto& [upstream, is_up] : up) {
             sink.gauge("headgate_upstream_up", "Whether an upstream takes connections and passes its health check.",

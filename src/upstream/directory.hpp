@@ -31,15 +31,15 @@ public:
 
     // A roster for each server, in order. Backends that stay keep their state and their connections.
     // Throws std::runtime_error, having changed nothing, when TLS cannot be set up.
-    std::vector<std::shared_ptr<const BackendRoster>> configure(const std::vector<ServerSettings>& servers,
-                                                                const ResolvedNames& resolved);
+    std::vector<std::shared_ptr<const BackendList>> configure(const std::vector<ServerSettings>& servers,
+                                                              const ResolvedNames& resolved);
     void report(MetricSink& sink) const;
 
 private:
     struct Server {
         ServerSettings settings;
         std::shared_ptr<const ClientTls> tls;
-        std::shared_ptr<BackendRoster> roster;
+        std::shared_ptr<BackendList> backend_list;
         std::map<const Backend*, std::unique_ptr<HealthProbe>> probes;
     };
     struct Name {

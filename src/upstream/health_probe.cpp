@@ -31,15 +31,15 @@ void HealthProbe::on_ready() {
         const Io status = connection_->establish();
         if (status == Io::blocked) return;
         if (status != Io::done) return conclude(connection_->failure());
-        connection_->wire().output().append(request_);
+        connection_->codec().output().append(request_);
         asked_ = true;
     }
-    if (connection_->wire().flush() == Io::failed) return conclude("the connection broke");
+    if (connection_->codec().flush() == Io::failed) return conclude("the connection broke");
     read_reply();
 }
 
 void HealthProbe::read_reply() {
-    const HeadText text = connection_->wire().read_head(max_reply_head);
+    const HeadText text = connection_->codec().read_head(max_reply_head);
     if (text.status == HeadText::Status::wait) return;
     if (text.status == HeadText::Status::more) return connection_->socket().wake();
     ReplyHead head;

@@ -28,7 +28,7 @@ void ConnectionPool::give_back(std::unique_ptr<UpstreamConnection> connection) {
     if (connection->backend().retired.load(std::memory_order_relaxed) || !connection->is_quiet()) return;
     std::vector<Idle>& list = idle_[&connection->backend()];
     if (list.size() == max_idle_per_backend) return;
-    connection->wire().rest();
+    connection->codec().rest();
     connection->socket().observe(*this);
     list.push_back({std::move(connection), loop_.recent()});
     sweep_.set(std::min(sweep_.due(), loop_.recent() + sweep_interval));

@@ -6,7 +6,7 @@
 
 #include "admin/admin_api.hpp"
 #include "queue/slot_queues.hpp"
-#include "rules/judge.hpp"
+#include "rules/rule_evaluator.hpp"
 #include "store/memory_counters.hpp"
 #include "support/manual_executor.hpp"
 
@@ -24,7 +24,7 @@ struct AdminAnswer : AdminReply {
 };
 
 // The admin API over real rules, counters and metrics, without sockets and on a clock that the test moves.
-class OperatedGateway final : public Operated {
+class OperatedGateway final : public AdminBackend {
 public:
     using Headers = std::vector<std::pair<std::string_view, std::string_view>>;
 
@@ -50,15 +50,15 @@ public:
     // Sends requests through the limits, and returns how many passed.
     int send(const Headers& headers, int count = 1) {
         const RequestHead head = make_head("GET", "/", "api.example", headers);
-        Judgement judgement;
-        Judge{config_->rules}.judge({head, *IpAddress::parse("192.0.2.1"), loop.now()}, judgement);
+        Evaluation evaluation;
+        RuleEvaluator{config_->rules}.evaluate({head, *IpAddress::parse("192.0.2.1"), loop.now()}, evaluation);
         const auto store = counters_->open(loop);
         const auto recorder = metrics_.open();
         int passed = 0;
         for (int i = 0; i < count; ++i) {
-            Admission admission{&judgement.charges};
+            Admission admission{&evaluation.charges};
             EXPECT_TRUE(store->decide(admission, loop.now()));
-            recorder->on_verdict(judgement.charges, admission.verdict, loop.now());
+            recorder->on_verdict(evaluation.charges, admission.verdict, loop.now());
             passed += admission.verdict.result == Result::allowed ? 1 : 0;
         }
         return passed;

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "config/config.hpp"
-#include "rules/judge.hpp"
+#include "rules/rule_evaluator.hpp"
 
 namespace headgate {
 namespace {
@@ -14,10 +14,10 @@ void judge_requests(benchmark::State& state, const std::string& limits, const st
         parse_config("upstream: http://a\nclients: {user: header:X-API-Key}\nlimits:\n" + limits, "bench.yaml");
     std::vector<std::string> keys;
     for (int user = 0; user < 10'000; ++user) keys.push_back(fmt::format("key-{:016}", user));
-    Judge judge{loaded.config->rules};
-    Judgement judgement;
+    RuleEvaluator evaluator{loaded.config->rules};
+    Evaluation evaluation;
     RequestHead head{.method = "GET", .host = "api.example.com"};
-    const JudgeInput input{.head = head, .peer = IpAddress::from_v4({192, 0, 2, 1})};
+    const EvaluationInput input{.head = head, .peer = IpAddress::from_v4({192, 0, 2, 1})};
     std::size_t turn = 0;
     for ([[maybe_unused]] auto iteration : state) {
         head.target = targets[++turn % targets.size()];
@@ -25,8 +25,8 @@ void judge_requests(benchmark::State& state, const std::string& limits, const st
         head.fields.add("Accept", "application/json", FieldId::other);
         head.fields.add("User-Agent", "bench/1.0", FieldId::other);
         head.fields.add("X-API-Key", keys[turn % keys.size()], FieldId::other);
-        judge.judge(input, judgement);
-        if (judgement.charges.size() != charges) state.SkipWithError("the wrong limits matched");
+        evaluator.evaluate(input, evaluation);
+        if (evaluation.charges.size() != charges) state.SkipWithError("the wrong limits matched");
     }
 }
 

@@ -46,7 +46,7 @@ void check_body(Framing framing, std::string_view input) {
 void check_request(std::string text, std::string_view rest) {
     Request request;
     parse_request_head(text, request);
-    if (request.fault) return;
+    if (request.error) return;
     const RequestHead& head = request.head;
     check_fields(head.fields);
     test::insist(is_token(head.method) && is_field_value(head.target) && is_field_value(head.host) &&

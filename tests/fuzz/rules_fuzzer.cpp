@@ -20,9 +20,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
     RequestHead head{.method = "POST", .target = "/a/1?key=k&n=5", .host = "a"};
     head.fields.add("X-API-Key", "k");
-    const JudgeInput input{head, IpAddress::from_v4({10, 0, 0, 1}), {}, R"({"n": 1})", true};
-    Judgement judgement;
-    Judge{loaded.config->rules}.judge(input, judgement);
+    const EvaluationInput input{head, IpAddress::from_v4({10, 0, 0, 1}), {}, R"({"n": 1})", true};
+    Evaluation evaluation;
+    RuleEvaluator{loaded.config->rules}.evaluate(input, evaluation);
     test::insist(!explain_request(*loaded.config, input).empty(), "it can be explained");
     return 0;
 }

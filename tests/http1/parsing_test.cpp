@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
+#include "http1/codec.hpp"
 #include "http1/head_parser.hpp"
-#include "http1/wire.hpp"
 
 namespace headgate {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 unsigned fault_of(std::string head) {
     Request request;
     parse_request_head(head, request);
-    return request.fault.status;
+    return request.error.status;
 }
 
 TEST(RequestHead, WhatTwoParsersCouldReadDifferentlyIsRefused) {
@@ -45,7 +45,7 @@ public:
         ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data());
         const Descriptor sender{ends[0]};
         Socket socket{poller_, Descriptor{ends[1]}, *this};
-        wire_.attach(&socket);
+        codec_.attach(&socket);
         for (const std::string_view part : {first, second}) {
             ::send(sender.get(), part.data(), part.size(), 0);
             poller_.collect(Poller::Wait::no);
@@ -56,33 +56,33 @@ public:
 
 private:
     void on_ready() override {
-        while (!account_.ends_with('!') && (wire_.incoming_body().has_ended() ? read_head() : read_body())) {
+        while (!account_.ends_with('!') && (codec_.incoming_body().has_ended() ? read_head() : read_body())) {
         }
-        wire_.rest();
+        codec_.rest();
     }
     bool read_head() {
-        const HeadText head = wire_.read_head(1000);
+        const HeadText head = codec_.read_head(1000);
         if (head.status == HeadText::Status::malformed) account_ += "!";
         if (head.status != HeadText::Status::complete) return head.status == HeadText::Status::more;
         std::string text{head.text};
         Request request;
         parse_request_head(text, request);
         account_ += "<" + std::string{request.head.target} + ">";
-        wire_.incoming_body().start(request.body);
+        codec_.incoming_body().start(request.body);
         return true;
     }
     bool read_body() {
-        const BodyPiece piece = wire_.read_body();
+        const BodyPiece piece = codec_.read_body();
         account_ += piece.bytes;
         if (piece.next == BodyPiece::Next::broken) account_ += "!";
-        const Fields* trailers = wire_.incoming_body().trailers();
+        const Fields* trailers = codec_.incoming_body().trailers();
         if (trailers != nullptr) account_ += "+" + std::string{trailers->begin()->value};
         return piece.next != BodyPiece::Next::wait;
     }
 
     Poller poller_{[] {}};
     BufferPool buffers_;
-    Wire wire_{buffers_};
+    Http1Codec codec_{buffers_};
     std::string account_;
 };
 
@@ -94,14 +94,14 @@ void expect_at_every_split(std::string_view bytes, const std::string& account) {
 
 const std::string chunked_head = "POST /c HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n";
 
-TEST(Wire, MessagesReadTheSameSplitAtEveryByte) {
+TEST(Http1Codec, MessagesReadTheSameSplitAtEveryByte) {
     expect_at_every_split("\r\nPOST /s HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\none\r\n" + chunked_head +
                               "2\r\ntw\r\n00A ;x=\"y\"\r\no, and ten\r\n0\r\nSum: 12\r\n\r\n" + chunked_head +
                               "0\r\n\r\n" + "GET /last HTTP/1.0\r\n\r\n",
                           "</s>one</c>two, and ten+12</c></last>");
 }
 
-TEST(Wire, LooseChunkingIsBrokenAtEverySplit) {
+TEST(Http1Codec, LooseChunkingIsBrokenAtEverySplit) {
     for (const char* chunks :
          {"\r\n", "g\r\n", "-1\r\n", "0x1\r\n", " 1\r\n", "1 1\r\n", "1\n", "1\rx", "1;a\nb\r\n",
           "10000000000000000\r\n", "0\r\nNo-Colon\r\n\r\n", "0\r\nA: b\n\r\n", "0\r\n A: b\r\n\r\n"}) {
@@ -112,7 +112,7 @@ TEST(Wire, LooseChunkingIsBrokenAtEverySplit) {
     expect_at_every_split("\x16\x03\x01", "!");
 }
 
-TEST(Wire, ChunkLinesAndTrailersAreBounded) {
+TEST(Http1Codec, ChunkLinesAndTrailersAreBounded) {
     EXPECT_EQ(SplitReader{}.read(chunked_head + "1;", std::string(4096, 'x')), "</c>!");
     EXPECT_EQ(SplitReader{}.read(chunked_head + "0\r\nA: ", std::string(16384, 'x')), "</c>!");
 }

@@ -27,34 +27,34 @@ void Gate::reload(const std::string& limits) {
     config = loaded.config;
     counters->configure(config->limits, clock.now());
     store_ = counters->open(clock);
-    judge_ = std::make_unique<Judge>(config->rules);
+    evaluator_ = std::make_unique<RuleEvaluator>(config->rules);
 }
 
-const Judgement& Gate::judge(const Call& call) {
+const Evaluation& Gate::evaluate(const Call& call) {
     RequestHead head{.method = call.method, .target = call.target, .host = call.host};
     for (const auto& [name, value] : call.headers) head.fields.add(name, value);
-    JudgeInput input{
+    EvaluationInput input{
         .head = head, .peer = IpAddress::parse(call.peer).value(), .now = clock.now(), .describe_sender = true};
     if (call.body.empty()) input.body = "";
-    judge_->judge(input, judgement_);
-    if (judgement_.next == Judgement::Next::read_body) {
+    evaluator_->evaluate(input, evaluation_);
+    if (evaluation_.next == Evaluation::Next::read_body) {
         input.body = call.body;
-        judge_->judge(input, judgement_);
+        evaluator_->evaluate(input, evaluation_);
     }
-    return judgement_;
+    return evaluation_;
 }
 
 std::string Gate::keys(const Call& call) {
-    if (judge(call).next == Judgement::Next::reject) return std::to_string(judgement_.status);
+    if (evaluate(call).next == Evaluation::Next::reject) return std::to_string(evaluation_.status);
     std::string keys;
-    for (const Charge& charge : judgement_.charges) keys += (keys.empty() ? "" : " | ") + charge.key;
+    for (const Charge& charge : evaluation_.charges) keys += (keys.empty() ? "" : " | ") + charge.key;
     return keys;
 }
 
 Verdict Gate::start(const Call& call) {
-    if (judge(call).next != Judgement::Next::decide) throw std::logic_error{"rejected: " + judgement_.detail};
+    if (evaluate(call).next != Evaluation::Next::decide) throw std::logic_error{"rejected: " + evaluation_.detail};
     InFlight& request = in_flight_.emplace_back();
-    request.charges = judgement_.charges;
+    request.charges = evaluation_.charges;
     request.admission.charges = &request.charges;
     if (!store_->decide(request.admission, clock.now())) throw std::logic_error{"counters in memory answer at once"};
     return request.admission.verdict;
@@ -63,7 +63,7 @@ Verdict Gate::start(const Call& call) {
 Verdict Gate::send(const Call& call, const UpstreamReply& reply) {
     Verdict verdict = start(call);
     InFlight& request = in_flight_.back();
-    if (verdict.result == Result::allowed && judgement_.meters_reply) {
+    if (verdict.result == Result::allowed && evaluation_.meters_reply) {
         ReplyHead head{.status = reply.status};
         for (const auto& [name, value] : reply.headers) head.fields.add(name, value);
         ReplyMeter meter{*config->rules, request.charges, request.admission.ticket};

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "rules/judge.hpp"
+#include "rules/rule_evaluator.hpp"
 #include "store/store.hpp"
 #include "support/files.hpp"
 #include "support/manual_executor.hpp"
@@ -45,10 +45,10 @@ public:
 
     void reload(const std::string& limits);
 
-    const Judgement& judge(const Call& call);
+    const Evaluation& evaluate(const Call& call);
     // The keys that it is charged to, or `400` or `401`, apart by ` | `.
     std::string keys(const Call& call);
-    bool is_charged(const Call& call) { return !judge(call).charges.empty(); }
+    bool is_charged(const Call& call) { return !evaluate(call).charges.empty(); }
 
     // The request ends at once, with `reply`.
     Verdict send(const Call& call, const UpstreamReply& reply = {});
@@ -75,8 +75,8 @@ private:
 
     std::string preamble_;
     std::shared_ptr<Store> store_;
-    std::unique_ptr<Judge> judge_;
-    Judgement judgement_;
+    std::unique_ptr<RuleEvaluator> evaluator_;
+    Evaluation evaluation_;
     std::deque<InFlight> in_flight_;
 };
 

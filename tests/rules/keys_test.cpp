@@ -98,15 +98,15 @@ TEST(Keys, TheBodyIsAskedForOnlyWhereALimitCouldNeedIt) {
     Gate gate{
         "{name: r, per: json:/a, missing: reject, rate: 1/s, match: {json:/b: x, path: /login}, except: {ip: "
         "10.0.0.0/8}}"};
-    Judge judge{gate.config->rules};
-    const auto next = [&judge](std::string_view target, std::string_view peer) {
-        Judgement judgement;
-        judge.judge({.head = {.method = "POST", .target = target}, .peer = *IpAddress::parse(peer)}, judgement);
-        return judgement.next;
+    RuleEvaluator evaluator{gate.config->rules};
+    const auto next = [&evaluator](std::string_view target, std::string_view peer) {
+        Evaluation evaluation;
+        evaluator.evaluate({.head = {.method = "POST", .target = target}, .peer = *IpAddress::parse(peer)}, evaluation);
+        return evaluation.next;
     };
-    EXPECT_EQ(next("/login", "192.0.2.1"), Judgement::Next::read_body);
-    EXPECT_EQ(next("/upload", "192.0.2.1"), Judgement::Next::decide);
-    EXPECT_EQ(next("/login", "10.0.0.1"), Judgement::Next::decide);
+    EXPECT_EQ(next("/login", "192.0.2.1"), Evaluation::Next::read_body);
+    EXPECT_EQ(next("/upload", "192.0.2.1"), Evaluation::Next::decide);
+    EXPECT_EQ(next("/login", "10.0.0.1"), Evaluation::Next::decide);
 }
 
 TEST(Keys, ADryRunAsksOnlyForABodyThatIsKnownToFit) {
@@ -124,8 +124,8 @@ TEST(Sender, ALocationOrPlanHeaderCountsOnlyFromATrustedProxy) {
     EXPECT_EQ(gate.keys(call), "location=unknown plan=default");
     call.peer = "10.1.1.1";
     EXPECT_EQ(gate.keys(call), "location=no plan=pro");
-    EXPECT_EQ(gate.judge(call).sender.location, "NO");
-    EXPECT_EQ(gate.judge(call).sender.address.to_string(), "203.0.113.7");
+    EXPECT_EQ(gate.evaluate(call).sender.location, "NO");
+    EXPECT_EQ(gate.evaluate(call).sender.address.to_string(), "203.0.113.7");
     call.headers.back().second = "192.0.2.200";
     EXPECT_EQ(gate.keys(call), "location=lab plan=pro");
 }
@@ -167,7 +167,7 @@ TEST(Sender, ClaimsComeOnlyFromAValidToken) {
               "user: claim:sub, plan: claim:tier, jwt: {from: [cookie:jwt, bearer], secret: " + signer.secret + "}"};
     const std::string token = signer.sign(R"({"sub": "ada", "tier": "Pro", "org": {"id": 7}, "exp": 1704067260})");
     EXPECT_EQ(gate.keys(bearing(token)), "user=ada plan=pro claim:/org/id=7");
-    EXPECT_EQ(gate.judge({.headers = {{"Cookie", "jwt=" + token}}}).sender.user, "ada");
+    EXPECT_EQ(gate.evaluate({.headers = {{"Cookie", "jwt=" + token}}}).sender.user, "ada");
     EXPECT_EQ(gate.keys(bearing(signer.sign(R"({"sub": "root", "roles": ["dev", "admin"]})"))), "");
     gate.advance(std::chrono::minutes{1});
     EXPECT_EQ(gate.keys(bearing(token)), "ip=192.0.2.1 plan=default ip=192.0.2.1");
@@ -175,9 +175,9 @@ TEST(Sender, ClaimsComeOnlyFromAValidToken) {
 
 TEST(SafeTarget, CredentialsBecomeFingerprints) {
     Gate gate{R"({name: r, per: param:token, rate: 1/s, match: {path: "/bot/{token}/*"}})", "user: query:u"};
-    const auto safe = [judge = std::make_shared<Judge>(gate.config->rules)](std::string_view target) {
+    const auto safe = [evaluator = std::make_shared<RuleEvaluator>(gate.config->rules)](std::string_view target) {
         std::string out;
-        judge->append_safe_target(out, target);
+        evaluator->append_safe_target(out, target);
         return out;
     };
     for (const char* plain : {"/a?", "/a?b=1&&c&=d&u=", "/?max_tokens=5&author=x", "*"}) EXPECT_EQ(safe(plain), plain);

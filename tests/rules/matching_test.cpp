@@ -3,8 +3,8 @@
 
 #include <random>
 
-#include "rules/assessor.hpp"
 #include "rules/gate.hpp"
+#include "rules/limit_matcher.hpp"
 
 namespace headgate::test {
 namespace {
@@ -132,15 +132,15 @@ TEST(Servers, TheFirstThatMatchesTakesTheRequest) {
     Gate gate{"{name: r, per: server, rate: 1/s}, {name: s, per: ip, rate: 1/s, match: {server: search}}", "",
               R"(servers: [{name: search, upstream: "http://a", match: {path: /search/*}},
                            {name: api, upstream: "http://b", match: {host: api.example.com}}])"};
-    EXPECT_EQ(gate.judge({.target = "/search/x"}).server, 0U);
+    EXPECT_EQ(gate.evaluate({.target = "/search/x"}).server, 0U);
     EXPECT_EQ(gate.keys({.target = "/search/x"}), "server=search | ip=192.0.2.1");
     EXPECT_EQ(gate.keys({.target = "/other"}), "server=api");
-    EXPECT_EQ(gate.judge({.host = "www.example.com"}).server, std::nullopt);
+    EXPECT_EQ(gate.evaluate({.host = "www.example.com"}).server, std::nullopt);
 }
 
 TEST(Servers, AffinityFollowsTheAttributeAndElseTheAddress) {
     Gate gate{"", "user: header:X-API-Key", R"(servers: [{name: a, upstream: "http://a", balance: "sticky:user"}])"};
-    const auto affinity = [&gate](const Call& call) { return gate.judge(call).affinity; };
+    const auto affinity = [&gate](const Call& call) { return gate.evaluate(call).affinity; };
     Call moved = by("ada");
     moved.peer = "203.0.113.1";
     EXPECT_EQ(affinity(by("ada")), affinity(moved));
@@ -162,7 +162,7 @@ TEST(PathIndex, LeavesOutOnlyLimitsThatDoNotMatch) {
                               random_path(random, {"a", "B", "c", "*", "{id}", "a*", ""}));
     }
     Gate gate{limits};
-    Assessor unindexed{*gate.config->rules};
+    LimitMatcher unindexed{*gate.config->rules};
     for (int round = 0; round < 2000; ++round) {
         const std::string target =
             random_path(random, {"a", "A", "B", "b", "c", "ab", "", ".", "..", "%61", "a%2Fc", "c;x"});
@@ -170,7 +170,7 @@ TEST(PathIndex, LeavesOutOnlyLimitsThatDoNotMatch) {
         unindexed.begin({.head = head});
         Charges all;
         for (LimitIndex limit = 0; limit < gate.config->limits->size(); ++limit) unindexed.assess(limit, all);
-        const Charges& found = gate.judge({.target = target}).charges;
+        const Charges& found = gate.evaluate({.target = target}).charges;
         ASSERT_TRUE(std::equal(all.begin(), all.end(), found.begin(), found.end(),
                                [](const Charge& a, const Charge& b) { return a.limit == b.limit; }))
             << target;

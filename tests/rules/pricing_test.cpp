@@ -49,10 +49,10 @@ TEST(Quotas, ADayEndsAtTheMidnightOfItsZone) {
 TEST(Quotas, AFairQueueGetsItsLaneAndWeight) {
     Gate gate{"{name: r, per: global, concurrent: 1, queue: 5, fair: user, weights: {Pro: 4}}",
               "user: header:X-API-Key, plan: header:X-Plan"};
-    const Charge paying = gate.judge({.headers = {{"X-API-Key", "k"}, {"X-Plan", "pro"}}}).charges[0];
+    const Charge paying = gate.evaluate({.headers = {{"X-API-Key", "k"}, {"X-Plan", "pro"}}}).charges[0];
     EXPECT_EQ(paying.lane, "user=" + fingerprint("k"));
     EXPECT_EQ(paying.weight, 4U);
-    const Charge anonymous = gate.judge({}).charges[0];
+    const Charge anonymous = gate.evaluate({}).charges[0];
     EXPECT_EQ(anonymous.lane, "ip=192.0.2.1");
     EXPECT_EQ(anonymous.weight, 1U);
 }
@@ -112,7 +112,7 @@ TEST(Settle, ByJsonWhereverItIsSplit) {
 TEST(Settle, OverspendingIsDebt) {
     Gate gate{
         "{name: r, per: ip, rate: 100/min, algorithm: token_bucket, cost: {reserve: 10, settle: response-json:/n}}"};
-    EXPECT_TRUE(gate.judge({}).reads_reply_body);
+    EXPECT_TRUE(gate.evaluate({}).reads_reply_body);
     gate.send({}, {.body = {R"({"n": 190})"}});
     EXPECT_EQ(gate.send({}).retry_after, 1min);
 }

@@ -1,4 +1,4 @@
-#include "rules/assessor.hpp"
+#include "rules/limit_matcher.hpp"
 
 #include <absl/strings/numbers.h>
 
@@ -29,7 +29,7 @@ std::optional<Units> parse_units(std::string_view text) {
     return static_cast<Units>(std::ceil(std::min(number, static_cast<double>(max_amount))));
 }
 
-std::optional<std::size_t> Assessor::begin(const JudgeInput& input) {
+std::optional<std::size_t> LimitMatcher::begin(const EvaluationInput& input) {
     subject_.begin({&input.head, input.peer, input.now.wall, input.body, input.recorded});
     now_ = input.now.wall;
     is_preflight_ = is_cors_preflight(input.head);
@@ -44,7 +44,7 @@ std::optional<std::size_t> Assessor::begin(const JudgeInput& input) {
     return std::nullopt;
 }
 
-std::span<const LimitIndex> Assessor::candidates() {
+std::span<const LimitIndex> LimitMatcher::candidates() {
     if (!rules_.index.narrows()) return rules_.index.everywhere();
     const std::string_view normalised = subject_.get(rules_.clients.attributes[AttributeKind::path]).first();
     std::string_view sent = subject_.facts().head().path();
@@ -57,8 +57,8 @@ std::span<const LimitIndex> Assessor::candidates() {
     return candidates_;
 }
 
-Finding Assessor::assess(LimitIndex limit, Charges& charges) {
-    using Kind = Finding::Kind;
+MatchResult LimitMatcher::assess(LimitIndex limit, Charges& charges) {
+    using Kind = MatchResult::Kind;
     const LimitRule& rule = rules_.limits[limit];
     subject_.set_parameter_paths(rule.parameter_paths);
     if (const Kind kind = select(rule); kind != Kind::charged) return {kind};
@@ -68,15 +68,14 @@ Finding Assessor::assess(LimitIndex limit, Charges& charges) {
     key_.clear();
     if (rule.per.empty()) key_ = global_key;
     for (const Attribute& attribute : rule.per) {
-        if (const Finding finding = append_part(key_, attribute, missing); finding.kind != Kind::charged)
-            return finding;
+        if (const MatchResult match = append_part(key_, attribute, missing); match.kind != Kind::charged) return match;
     }
     const QuotaChoice quota = choose_quota(rule);
     if (!quota) return {Kind::unlimited};
     if (rule.of) {
         member_.clear();
-        if (const Finding finding = append_part(member_, *rule.of, missing); finding.kind != Kind::charged)
-            return finding;
+        if (const MatchResult match = append_part(member_, *rule.of, missing); match.kind != Kind::charged)
+            return match;
     }
 
     Charge& charge = charges.add(limit, (*rules_.specs)[limit].quotas[*quota], price(rule.cost));
@@ -91,8 +90,8 @@ Finding Assessor::assess(LimitIndex limit, Charges& charges) {
     return {};
 }
 
-Finding::Kind Assessor::select(const LimitRule& rule) {
-    using Kind = Finding::Kind;
+MatchResult::Kind LimitMatcher::select(const LimitRule& rule) {
+    using Kind = MatchResult::Kind;
     if (now_ < rule.active_from || now_ >= rule.active_until) return Kind::inactive;
     if (is_preflight_ && !rule.counts_preflights) return Kind::preflight;
     // No body is read for a request that is exempt by its head.
@@ -104,8 +103,8 @@ Finding::Kind Assessor::select(const LimitRule& rule) {
     return !rule.except.empty() && subject_.meets(rule.except, Spellings::all) ? Kind::excepted : Kind::charged;
 }
 
-Finding Assessor::append_part(std::string& key, const Attribute& attribute, Missing missing) {
-    using Kind = Finding::Kind;
+MatchResult LimitMatcher::append_part(std::string& key, const Attribute& attribute, Missing missing) {
+    using Kind = MatchResult::Kind;
     const Fact& fact = subject_.get(attribute);
     if (fact.conflicting) return {Kind::ambiguous, &attribute};
     if (fact.absent() && missing != Missing::ip) {
@@ -115,7 +114,7 @@ Finding Assessor::append_part(std::string& key, const Attribute& attribute, Miss
     return {};
 }
 
-void Assessor::append_part_or_address(std::string& key, const Attribute& attribute) {
+void LimitMatcher::append_part_or_address(std::string& key, const Attribute& attribute) {
     if (const std::string_view shown = subject_.shown(attribute); !shown.empty()) {
         append_key_part(key, attribute, shown);
         return;
@@ -124,12 +123,12 @@ void Assessor::append_part_or_address(std::string& key, const Attribute& attribu
     append_key_part(key, address, subject_.shown(address));
 }
 
-QuotaChoice Assessor::choose_quota(const LimitRule& rule) {
+QuotaChoice LimitMatcher::choose_quota(const LimitRule& rule) {
     if (const QuotaChoice* own = rule.quotas.find_override(key_, &subject_.facts().address())) return *own;
     return rule.quotas.by_plan.empty() ? rule.quotas.standard : rule.quotas.for_plan(plan());
 }
 
-Units Assessor::price(const Cost& cost) {
+Units LimitMatcher::price(const Cost& cost) {
     Units dearest = 0;
     if (cost.reserve) {
         for (const std::string& value : subject_.get(*cost.reserve).values()) {

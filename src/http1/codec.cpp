@@ -1,4 +1,4 @@
-#include "http1/wire.hpp"
+#include "http1/codec.hpp"
 
 #include "message/digits.hpp"
 
@@ -11,7 +11,7 @@ constexpr std::size_t congestion_mark = std::size_t{16} * 1024;
 
 }  // namespace
 
-void Wire::attach(Socket* socket) {
+void Http1Codec::attach(Socket* socket) {
     socket_ = socket;
     input_.clear();
     output_.clear();
@@ -19,18 +19,18 @@ void Wire::attach(Socket* socket) {
     searched_ = 0;
 }
 
-Io Wire::fill(std::size_t most) {
+Io Http1Codec::fill(std::size_t most) {
     if (!socket_->may_read()) return Io::blocked;
     const Transfer got = socket_->read(input_.space(most));
     input_.commit(got.bytes);
     return got.status;
 }
 
-void Wire::read_ahead() {
+void Http1Codec::read_ahead() {
     if (input_.empty()) fill(head_read_size);
 }
 
-HeadText Wire::read_head(std::size_t most) {
+HeadText Http1Codec::read_head(std::size_t most) {
     if (input_.size() > searched_) {
         const HeadText buffered = find_head(most);
         if (buffered.status != HeadText::Status::more) return buffered;
@@ -40,7 +40,7 @@ HeadText Wire::read_head(std::size_t most) {
     return {status == Io::blocked ? HeadText::Status::wait : HeadText::Status::closed, input_.view()};
 }
 
-HeadText Wire::find_head(std::size_t most) {
+HeadText Http1Codec::find_head(std::size_t most) {
     // RFC 9112 section 2.2: empty lines before a message are ignored.
     for (; input_.view().starts_with("\r\n"); searched_ = 0) input_.consume(2);
     const std::string_view text = input_.view().substr(0, most);
@@ -58,7 +58,7 @@ HeadText Wire::find_head(std::size_t most) {
     return {text.size() == most ? HeadText::Status::too_large : HeadText::Status::more, text};
 }
 
-BodyPiece Wire::read_body() {
+BodyPiece Http1Codec::read_body() {
     if (input_.empty() && !decoder_.has_ended()) {
         const Io status = fill(body_read_size);
         if (status == Io::blocked) return {{}, BodyPiece::Next::wait};
@@ -70,13 +70,13 @@ BodyPiece Wire::read_body() {
     return piece;
 }
 
-Io Wire::discard_input() {
+Io Http1Codec::discard_input() {
     const Io status = fill(body_read_size);
     input_.clear();
     return status;
 }
 
-void Wire::end_head(Framing body) {
+void Http1Codec::end_head(Framing body) {
     writes_chunks_ = body.kind == Framing::Kind::chunked;
     if (body.kind == Framing::Kind::sized) {
         output_.append("Content-Length: ", Digits{body.length}, "\r\n\r\n");
@@ -85,7 +85,7 @@ void Wire::end_head(Framing body) {
     }
 }
 
-void Wire::write_body(std::string_view bytes) {
+void Http1Codec::write_body(std::string_view bytes) {
     if (bytes.empty()) return;
     if (writes_chunks_) {
         output_.append(HexDigits{bytes.size()}, "\r\n", bytes, "\r\n");
@@ -94,7 +94,7 @@ void Wire::write_body(std::string_view bytes) {
     }
 }
 
-void Wire::end_body(const Fields* trailers) {
+void Http1Codec::end_body(const Fields* trailers) {
     if (!writes_chunks_) return;
     output_.append("0\r\n");
     if (trailers != nullptr) {
@@ -103,7 +103,7 @@ void Wire::end_body(const Fields* trailers) {
     output_.append("\r\n");
 }
 
-Io Wire::flush(bool last) {
+Io Http1Codec::flush(bool last) {
     while (!output_.empty()) {
         const Transfer sent = socket_->write(output_.view(), last);
         if (sent.status != Io::done) return sent.status;
@@ -113,7 +113,7 @@ Io Wire::flush(bool last) {
     return Io::done;
 }
 
-bool Wire::is_congested() {
+bool Http1Codec::is_congested() {
     return output_.size() >= congestion_mark && flush() != Io::done;
 }
 

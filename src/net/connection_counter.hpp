@@ -13,7 +13,7 @@ namespace headgate {
 class ConnectionSet;
 
 // Counts client connections over all workers. Any thread may call it, once every set has enrolled.
-class Census {
+class ConnectionCounter {
 public:
     void enrol(ConnectionSet& set) { sets_.push_back(&set); }
 

@@ -1,4 +1,4 @@
-#include "net/census.hpp"
+#include "net/connection_counter.hpp"
 
 #include "net/connection_set.hpp"
 
@@ -11,7 +11,7 @@ IpAddress as_one_client(const IpAddress& address) {
 
 }  // namespace
 
-bool Census::count_in(const IpAddress& client, std::uint64_t most) {
+bool ConnectionCounter::count_in(const IpAddress& client, std::uint64_t most) {
     if (most == 0) return false;
     const std::lock_guard lock{mutex_};
     std::uint64_t& count = per_client_[as_one_client(client)];
@@ -20,13 +20,13 @@ bool Census::count_in(const IpAddress& client, std::uint64_t most) {
     return true;
 }
 
-void Census::count_out(const IpAddress& client) {
+void ConnectionCounter::count_out(const IpAddress& client) {
     const std::lock_guard lock{mutex_};
     const auto entry = per_client_.find(as_one_client(client));
     if (--entry->second == 0) per_client_.erase(entry);
 }
 
-ConnectionSet* Census::longest_idle() const {
+ConnectionSet* ConnectionCounter::longest_idle() const {
     ConnectionSet* found = nullptr;
     SteadyTime earliest = SteadyTime::max();
     for (ConnectionSet* set : sets_) {

@@ -22,7 +22,7 @@ struct Sender {
 };
 
 // What the rules make of one request. Reusing one allocates nothing.
-struct Judgement {
+struct Evaluation {
     enum class Next {
         // Put the charges to the store.
         decide,
@@ -46,7 +46,7 @@ struct Judgement {
     bool meters_reply = false;
     // A charge settles by the reply's JSON, so Accept-Encoding is not sent on.
     bool reads_reply_body = false;
-    // Filled only when JudgeInput::describe_sender is set; `address` always.
+    // Filled only when EvaluationInput::describe_sender is set; `address` always.
     Sender sender;
 };
 

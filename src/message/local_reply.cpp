@@ -1,4 +1,4 @@
-#include "message/own_reply.hpp"
+#include "message/local_reply.hpp"
 
 #include <fmt/chrono.h>
 
@@ -51,7 +51,7 @@ std::string_view reason_phrase(unsigned status) {
     }
 }
 
-void OwnReply::start(unsigned status, std::string_view content_type, std::string_view body) {
+void LocalReply::start(unsigned status, std::string_view content_type, std::string_view body) {
     head_.status = status;
     head_.reason = reason_phrase(status);
     head_.fields.clear();
@@ -59,13 +59,13 @@ void OwnReply::start(unsigned status, std::string_view content_type, std::string
     body_ = body;
 }
 
-void OwnReply::begin_problem_body(std::string_view type) {
+void LocalReply::begin_problem_body(std::string_view type) {
     body_.append(R"({"type": ")").append(type).append(R"(", "title": ")");
     body_.append(head_.reason.empty() ? "Request Refused" : head_.reason);
     body_.append(R"(", "status": )").append(Digits{head_.status});
 }
 
-void OwnReply::start_problem(unsigned status, std::string_view detail) {
+void LocalReply::start_problem(unsigned status, std::string_view detail) {
     start(status, problem_json);
     begin_problem_body("about:blank");
     body_ += R"(, "detail": )";
@@ -73,7 +73,7 @@ void OwnReply::start_problem(unsigned status, std::string_view detail) {
     body_ += "}\n";
 }
 
-void OwnReply::start_refusal(const Decision& decision) {
+void LocalReply::start_refusal(const Decision& decision) {
     std::size_t first = 0;
     while (first < decision.size() && !decision.refuses(first)) ++first;
     const LimitSpec* limit = first < decision.size() ? &decision.limit(first) : nullptr;
@@ -94,7 +94,7 @@ void OwnReply::start_refusal(const Decision& decision) {
     }
 }
 
-void OwnReply::write_default_body(const Decision& decision, std::size_t first, std::string_view retry_after) {
+void LocalReply::write_default_body(const Decision& decision, std::size_t first, std::string_view retry_after) {
     std::size_t second = first + 1;
     while (second < decision.size() && !decision.refuses(second)) ++second;
     const bool by_one_limit = first < decision.size() && second == decision.size();
@@ -108,7 +108,7 @@ void OwnReply::write_default_body(const Decision& decision, std::size_t first, s
     body_ += "}\n";
 }
 
-void OwnReply::begin_default_body(const Decision& decision) {
+void LocalReply::begin_default_body(const Decision& decision) {
     begin_problem_body("https://iana.org/assignments/http-problem-types#quota-exceeded");
     body_ += R"(, "violated-policies": [)";
     for (std::size_t i = 0; i < decision.size(); ++i) {
@@ -119,7 +119,7 @@ void OwnReply::begin_default_body(const Decision& decision) {
     body_ += ']';
 }
 
-void OwnReply::write_custom_body(const LimitSpec& limit, std::string_view retry_after) {
+void LocalReply::write_custom_body(const LimitSpec& limit, std::string_view retry_after) {
     constexpr std::string_view wait_mark = "{retry_after}";
     constexpr std::string_view limit_mark = "{limit}";
     std::string_view rest = *limit.refusal.body;
@@ -140,7 +140,7 @@ void OwnReply::write_custom_body(const LimitSpec& limit, std::string_view retry_
     }
 }
 
-void OwnReply::add_custom_fields(const CustomRefusal& custom) {
+void LocalReply::add_custom_fields(const CustomRefusal& custom) {
     if (!custom.content_type.empty()) content_type_ = custom.content_type;
     for (const auto& [name, value] : custom.headers) {
         if (equals_ignoring_case(name, "Content-Type")) {
@@ -151,7 +151,7 @@ void OwnReply::add_custom_fields(const CustomRefusal& custom) {
     }
 }
 
-void OwnReply::allow_origin(const RequestHead& request) {
+void LocalReply::allow_origin(const RequestHead& request) {
     const std::optional<std::string_view> origin = request.fields.find(FieldId::origin);
     if (!origin || head_.fields.find("Access-Control-Allow-Origin")) return;
     head_.fields.add("Access-Control-Allow-Origin", *origin);
@@ -163,7 +163,7 @@ void OwnReply::allow_origin(const RequestHead& request) {
     head_.fields.add("Vary", "Origin");
 }
 
-std::size_t OwnReply::write_to(ClientStream& stream, WallTime now) {
+std::size_t LocalReply::write_to(ClientStream& stream, WallTime now) {
     const bool may_have_body = head_.status != 204 && head_.status != 304;
     const bool sends_body = may_have_body && stream.request().head.method != "HEAD";
     head_.fields.add("Date", date(now), FieldId::other);
@@ -175,7 +175,7 @@ std::size_t OwnReply::write_to(ClientStream& stream, WallTime now) {
     return sends_body ? body_.size() : 0;
 }
 
-std::string_view OwnReply::date(WallTime now) {
+std::string_view LocalReply::date(WallTime now) {
     const auto second = std::chrono::floor<std::chrono::seconds>(now);
     if (second != dated_ || date_.empty()) {
         dated_ = second;

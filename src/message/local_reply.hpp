@@ -11,7 +11,7 @@ namespace headgate {
 [[nodiscard]] std::string_view reason_phrase(unsigned status);
 
 // A reply that the gateway makes itself. Start one, add to it, and send it; reusing it allocates nothing.
-class OwnReply {
+class LocalReply {
 public:
     // `content_type` and the text of added fields stay in place until it is sent.
     void start(unsigned status, std::string_view content_type = {}, std::string_view body = {});

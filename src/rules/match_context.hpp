@@ -13,9 +13,9 @@ namespace headgate {
 enum class Spellings { any, all };
 
 // The request being judged: its facts, with the two attributes that the rules give it, and how it meets conditions.
-class Subject {
+class MatchContext {
 public:
-    explicit Subject(const Clients& clients) : facts_{clients} {}
+    explicit MatchContext(const Clients& clients) : facts_{clients} {}
 
     void begin(const RequestFacts::Request& request) {
         facts_.begin(request);

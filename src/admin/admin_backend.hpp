@@ -24,9 +24,9 @@ struct ReloadStatus {
 };
 
 // The running gateway, as the admin API sees it. All calls come from the control thread, and callbacks run there.
-class Operated {
+class AdminBackend {
 public:
-    virtual ~Operated() = default;
+    virtual ~AdminBackend() = default;
     // The rules in force; `counters` is configured with their limits.
     [[nodiscard]] virtual std::shared_ptr<const Config> config() const = 0;
     [[nodiscard]] virtual Counters& counters() = 0;

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "logging/console.hpp"
-#include "message/own_reply.hpp"
+#include "message/local_reply.hpp"
 #include "net/connection_set.hpp"
 #include "net/splice.hpp"
 #include "proxy/request_id.hpp"
-#include "rules/judgement.hpp"
+#include "rules/evaluation.hpp"
 #include "upstream/pool.hpp"
 
 namespace headgate {
@@ -21,8 +21,8 @@ struct Logs {
 };
 
 // What one worker's requests share.
-struct Workshop {
-    Workshop(ConnectionSet& set, Logs& shared_logs)
+struct WorkerContext {
+    WorkerContext(ConnectionSet& set, Logs& shared_logs)
         : loop{set.loop()}, clients{set}, logs{shared_logs}, upstreams{loop} {}
 
     // Closes something that is idle. False when nothing is.
@@ -39,8 +39,8 @@ struct Workshop {
     ReplyHead received_head;
     ReplyHead passed_head;
     LimitHeaders limit_headers;
-    OwnReply own_reply;
-    Judgement description;
+    LocalReply local_reply;
+    Evaluation description;
     std::string text;
     std::string line;
 };

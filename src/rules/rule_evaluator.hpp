@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "message/head.hpp"
-#include "rules/judgement.hpp"
+#include "rules/evaluation.hpp"
 
 namespace headgate {
 
@@ -15,7 +15,7 @@ namespace headgate {
 class Rules;
 struct RecordedIdentity;
 
-struct JudgeInput {
+struct EvaluationInput {
     const RequestHead& head;
     // The other end of the connection, or whom its PROXY header names.
     IpAddress peer;
@@ -31,12 +31,12 @@ struct JudgeInput {
 };
 
 // Turns requests into charges. One for each thread: it keeps scratch space and caches.
-class Judge {
+class RuleEvaluator {
 public:
-    explicit Judge(std::shared_ptr<const Rules> rules);
-    ~Judge();
+    explicit RuleEvaluator(std::shared_ptr<const Rules> rules);
+    ~RuleEvaluator();
 
-    void judge(const JudgeInput& input, Judgement& judgement);
+    void evaluate(const EvaluationInput& input, Evaluation& evaluation);
 
     [[nodiscard]] bool is_trusted_proxy(const IpAddress& peer) const;
     // Appends `target` for a log, with the credentials in it replaced by their fingerprints.

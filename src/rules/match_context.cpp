@@ -1,4 +1,4 @@
-#include "rules/subject.hpp"
+#include "rules/match_context.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace headgate {
 
-const Fact& Subject::derive(const Attribute& attribute) {
+const Fact& MatchContext::derive(const Attribute& attribute) {
     derived_.clear();
     if (attribute.kind == AttributeKind::server) {
         derived_.add(server_name_);
@@ -16,7 +16,7 @@ const Fact& Subject::derive(const Attribute& attribute) {
     return derived_;
 }
 
-std::string_view Subject::shown(const Attribute& attribute) {
+std::string_view MatchContext::shown(const Attribute& attribute) {
     if (!is_derived(attribute)) return facts_.shown(attribute);
     if (get(attribute).absent()) return {};
     if (facts_.is_recorded() && Fingerprint::parse(derived_.first())) return derived_.first();
@@ -24,7 +24,7 @@ std::string_view Subject::shown(const Attribute& attribute) {
     return derived_.shown;
 }
 
-void Subject::capture_parameter(const Attribute& attribute) {
+void MatchContext::capture_parameter(const Attribute& attribute) {
     std::string& value = derived_.draft();
     for (const PathPattern& pattern : parameter_paths_) {
         if (value.empty()) value = pattern.normalised.capture(normalised_path(), attribute.name);
@@ -37,19 +37,19 @@ void Subject::capture_parameter(const Attribute& attribute) {
     derived_.commit();
 }
 
-bool Subject::meets(const Selector& selector, Spellings spellings) {
+bool MatchContext::meets(const Selector& selector, Spellings spellings) {
     return std::any_of(selector.begin(), selector.end(),
                        [&](const Clause& clause) { return first_unmet(clause, spellings) == nullptr; });
 }
 
-const Condition* Subject::first_unmet(const Clause& clause, Spellings spellings) {
+const Condition* MatchContext::first_unmet(const Clause& clause, Spellings spellings) {
     for (const Condition& condition : clause) {
         if (!holds(condition, spellings)) return &condition;
     }
     return nullptr;
 }
 
-bool Subject::holds(const Condition& condition, Spellings spellings) {
+bool MatchContext::holds(const Condition& condition, Spellings spellings) {
     const Attribute& attribute = condition.attribute;
     if (attribute.kind == AttributeKind::path) return path_holds(condition, spellings);
     if (attribute.kind == AttributeKind::ip) {
@@ -69,14 +69,14 @@ bool Subject::holds(const Condition& condition, Spellings spellings) {
     return !fact.aliases && std::all_of(values.begin(), values.end(), listed);
 }
 
-bool Subject::value_holds(const Condition& condition, std::string_view value) const {
+bool MatchContext::value_holds(const Condition& condition, std::string_view value) const {
     if (condition.values.contains(value)) return true;
     if (!condition.attribute.secret) return false;
     if (facts_.is_recorded() && condition.values.contains_fingerprint(value)) return true;
     return condition.values.contains_fingerprint(Fingerprint::of(value));
 }
 
-bool Subject::path_holds(const Condition& condition, Spellings spellings) {
+bool MatchContext::path_holds(const Condition& condition, Spellings spellings) {
     const auto any_matches = [&condition](PathShape PathPattern::*shape, std::string_view path) {
         return std::any_of(condition.paths.begin(), condition.paths.end(),
                            [&](const PathPattern& pattern) { return (pattern.*shape).matches(path); });

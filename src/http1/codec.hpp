@@ -23,9 +23,9 @@ struct HeadText {
 };
 
 // HTTP/1 messages going both ways over a socket, whichever end this is.
-class Wire {
+class Http1Codec {
 public:
-    explicit Wire(BufferPool& pool) : input_{pool}, output_{pool} {}
+    explicit Http1Codec(BufferPool& pool) : input_{pool}, output_{pool} {}
 
     // Forgets whatever is buffered.
     void attach(Socket* socket);

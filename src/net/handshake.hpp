@@ -19,10 +19,10 @@ protected:
 };
 
 // What comes before HTTP: a PROXY header, a TLS handshake, or both. It runs under the header timeout.
-class Preamble final : public Protocol {
+class Handshake final : public Protocol {
 public:
-    Preamble(ClientConnection& connection, Entrance& entrance, bool expects_proxy_header,
-             std::shared_ptr<const ServerTls> tls);
+    Handshake(ClientConnection& connection, Entrance& entrance, bool expects_proxy_header,
+              std::shared_ptr<const ServerTls> tls);
 
     void on_ready() override;
     void on_deadline() override { connection_.close(); }

@@ -7,7 +7,7 @@ namespace headgate {
 
 // One thread's spare objects, kept with the capacity that they have grown, so that a request allocates nothing.
 template <class T>
-class Recycler {
+class ObjectPool {
 public:
     // `arguments` build a new one when none is spare.
     template <class... Arguments>

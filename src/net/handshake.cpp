@@ -1,4 +1,4 @@
-#include "net/preamble.hpp"
+#include "net/handshake.hpp"
 
 #include <array>
 
@@ -6,11 +6,11 @@
 
 namespace headgate {
 
-Preamble::Preamble(ClientConnection& connection, Entrance& entrance, bool expects_proxy_header,
-                   std::shared_ptr<const ServerTls> tls)
+Handshake::Handshake(ClientConnection& connection, Entrance& entrance, bool expects_proxy_header,
+                     std::shared_ptr<const ServerTls> tls)
     : connection_{connection}, entrance_{entrance}, expects_proxy_header_{expects_proxy_header}, tls_{std::move(tls)} {}
 
-void Preamble::on_ready() {
+void Handshake::on_ready() {
     Io status = expects_proxy_header_ ? read_proxy_header() : Io::done;
     if (status == Io::done && tls_) status = shake_hands();
     if (status == Io::done) {
@@ -21,7 +21,7 @@ void Preamble::on_ready() {
 }
 
 // Peeks, then reads the header and no more: what follows belongs to TLS or HTTP.
-Io Preamble::read_proxy_header() {
+Io Handshake::read_proxy_header() {
     Socket& socket = connection_.socket();
     std::array<char, max_proxy_header> bytes;
     const Transfer seen = socket.peek(bytes);
@@ -35,7 +35,7 @@ Io Preamble::read_proxy_header() {
     return connection_.adopt_peer(*header.client, entrance_.is_trusted_proxy(*header.client)) ? Io::done : Io::failed;
 }
 
-Io Preamble::shake_hands() {
+Io Handshake::shake_hands() {
     Socket& socket = connection_.socket();
     if (!socket.is_tls()) {
         // A silent connection is not worth a session's memory.

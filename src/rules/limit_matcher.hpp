@@ -3,14 +3,14 @@
 #include <optional>
 #include <span>
 
-#include "rules/judge.hpp"
+#include "rules/match_context.hpp"
+#include "rules/rule_evaluator.hpp"
 #include "rules/rules.hpp"
-#include "rules/subject.hpp"
 
 namespace headgate {
 
 // How one limit stands to one request.
-struct Finding {
+struct MatchResult {
     enum class Kind {
         charged,
         inactive,
@@ -29,31 +29,31 @@ struct Finding {
     const Attribute* attribute = nullptr;
 };
 
-// Puts one request after another to the rules, limit by limit. Both Judge and `explain` go through it.
-class Assessor {
+// Puts one request after another to the rules, limit by limit. Both RuleEvaluator and `explain` go through it.
+class LimitMatcher {
 public:
-    explicit Assessor(const Rules& rules) : rules_{rules}, subject_{rules.clients} {}
+    explicit LimitMatcher(const Rules& rules) : rules_{rules}, subject_{rules.clients} {}
 
     // Starts on a request, and returns the server that takes it.
-    std::optional<std::size_t> begin(const JudgeInput& input);
+    std::optional<std::size_t> begin(const EvaluationInput& input);
     // The limits that may apply, in the order of the file.
     std::span<const LimitIndex> candidates();
     // Adds the limit's charge, if it makes one.
-    Finding assess(LimitIndex limit, Charges& charges);
+    MatchResult assess(LimitIndex limit, Charges& charges);
     // Appends the attribute's part of a key. The address stands in where the request lacks it.
     void append_part_or_address(std::string& key, const Attribute& attribute);
 
-    [[nodiscard]] Subject& subject() { return subject_; }
+    [[nodiscard]] MatchContext& subject() { return subject_; }
 
 private:
-    Finding::Kind select(const LimitRule& rule);
-    Finding append_part(std::string& key, const Attribute& attribute, Missing missing);
+    MatchResult::Kind select(const LimitRule& rule);
+    MatchResult append_part(std::string& key, const Attribute& attribute, Missing missing);
     QuotaChoice choose_quota(const LimitRule& rule);
     Units price(const Cost& cost);
     const std::string& plan() { return subject_.get(rules_.clients.attributes[AttributeKind::plan]).first(); }
 
     const Rules& rules_;
-    Subject subject_;
+    MatchContext subject_;
     WallTime now_;
     bool is_preflight_ = false;
     std::vector<LimitIndex> candidates_;

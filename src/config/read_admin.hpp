@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "config/setting.hpp"
+#include "settings/settings.hpp"
+
+namespace headgate {
+
+// Unset for `admin: off`.
+[[nodiscard]] std::optional<AdminSettings> read_admin(const Setting& setting,
+                                                      const std::vector<ListenSettings>& listeners);
+
+}  // namespace headgate
