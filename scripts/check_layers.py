@@ -6,7 +6,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # A library that only some folders may include, and those folders.
-CONFINED = {"boost/asio": {"net", "redis"}, "boost/beast": {"http1"}, "yaml-cpp": {"config"}, "nghttp2": {"http2"}}
+CONFINED = {
+    "boost/asio": {"net", "redis", "admin", "app"},
+    "boost/beast": {"http1", "admin", "app"},
+    "yaml-cpp": {"config"},
+    "nghttp2": {"http2"},
+}
 
 
 def allowed_includes() -> dict[str, set[str]]:
