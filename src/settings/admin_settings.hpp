@@ -1,14 +1,51 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/address.hpp"
+#include "base/time.hpp"
+#include "settings/tls_settings.hpp"
 
 namespace headgate {
 
 struct AdminSettings {
     HostPort address;
     std::string token;
+    // Serves for GET and HEAD only.
+    std::string read_token;
+    // Empty for plain HTTP.
+    std::vector<Certificate> certificates;
+};
+
+struct DatabaseSettings {
+    enum class Kind { sqlite, postgres };
+
+    Kind kind = Kind::sqlite;
+    // A file's path, or a URL that may hold a password.
+    std::string location;
+    // The same without the password, for messages.
+    std::string shown;
+
+    friend bool operator==(const DatabaseSettings&, const DatabaseSettings&) = default;
+};
+
+// The top-level keys `database`, `keep_usage` and `quota_path`.
+struct AccountSettings {
+    std::optional<DatabaseSettings> database;
+    Duration keep_usage = std::chrono::days{400};
+    // Empty: none.
+    std::string quota_path;
+};
+
+// A limit's `notify`.
+struct NotifySettings {
+    // In hundredths of a percent, ascending.
+    std::vector<unsigned> thresholds;
+    std::string url;
+    // The bytes that sign a webhook.
+    std::string signing_key;
 };
 
 }  // namespace headgate

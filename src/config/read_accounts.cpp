@@ -1,0 +1,138 @@
+#include "config/read_accounts.hpp"
+
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "config/quantities.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t max_notify_thresholds = 16;
+constexpr std::size_t max_account_setting_length = 2048;
+constexpr std::size_t min_signing_key_bytes = 16;
+
+std::string bounded_text(const Setting& value) {
+    std::string text = value.text();
+    if (text.size() > max_account_setting_length) {
+        throw BadInput{"`{}` is too long; use at most {} characters", value.name(), max_account_setting_length};
+    }
+    return text;
+}
+
+// What follows the scheme, without the login and the query, either of which may hold a secret.
+std::string_view host_and_path_of(std::string_view url) {
+    url.remove_prefix(url.find("://") + 3);
+    url.remove_prefix(url.rfind('@') + 1);
+    return url.substr(0, url.find('?'));
+}
+
+std::string_view host_of_url(std::string_view url) {
+    url.remove_prefix(url.find("://") + 3);
+    url = url.substr(0, url.find_first_of("/?#"));
+    return url.substr(url.rfind('@') + 1);
+}
+
+// No error repeats the value, since it may hold a password.
+DatabaseSettings read_database(const Setting& value) {
+    const std::string text = bounded_text(value);
+    if (text.starts_with("postgres://") || text.starts_with("postgresql://")) {
+        return {DatabaseSettings::Kind::postgres, text, fmt::format("postgres://{}", host_and_path_of(text))};
+    }
+    const bool is_connection_string = text.find("host=") != std::string::npos || text.starts_with("sqlite:");
+    if (text.find("://") != std::string::npos || is_connection_string || text == ":memory:") {
+        throw BadInput{
+            "this names no database; write the path of an SQLite file, such as accounts.db, or "
+            "postgres://USER:PASSWORD@HOST/NAME"};
+    }
+    const std::string path = std::filesystem::absolute(value.path_of(text)).lexically_normal().string();
+    return {DatabaseSettings::Kind::sqlite, path, path};
+}
+
+std::string read_quota_path(const Setting& value) {
+    std::string path = bounded_text(value);
+    const auto is_odd = [](char c) { return c <= ' ' || c > '~' || c == '?' || c == '#' || c == '*'; };
+    if (!path.starts_with('/') || std::any_of(path.begin(), path.end(), is_odd)) {
+        throw BadInput{"`{}` is not one plain path; write it as /rate_limit", path};
+    }
+    return path;
+}
+
+std::string read_signing_key(const Setting& value) {
+    const std::string text = bounded_text(value);
+    constexpr std::string_view prefix = "whsec_";
+    std::string key;
+    if (!absl::Base64Unescape(text.substr(text.starts_with(prefix) ? prefix.size() : 0), &key) || key.empty()) {
+        throw BadInput{
+            "a Standard Webhooks secret is `whsec_` and base64; make one with `echo whsec_$(openssl rand -base64 32)`"};
+    }
+    if (key.size() < min_signing_key_bytes) {
+        value.warn("this secret is short enough to guess; make one with `echo whsec_$(openssl rand -base64 32)`");
+    }
+    return key;
+}
+
+}  // namespace
+
+AccountSettings read_accounts(const Section& top) {
+    AccountSettings accounts;
+    top.read("database", [&](const Setting& value) {
+        // Set first, so that a mistake here is not also reported by each key that needs a database.
+        accounts.database.emplace();
+        accounts.database = read_database(value);
+    });
+    top.read("keep_usage", [&](const Setting& value) {
+        require_database(accounts, "keep_usage");
+        accounts.keep_usage = value.duration(std::chrono::days{1});
+    });
+    top.read("quota_path", [&](const Setting& value) { accounts.quota_path = read_quota_path(value); });
+    return accounts;
+}
+
+NotifySettings read_notify(const Setting& setting) {
+    NotifySettings notify;
+    const Section section{setting, {"at", "url", "secret"}};
+    section.require("at", "[80%, 100%]", [&](const Setting& list) {
+        list.each([&](const Setting& item) {
+            const unsigned threshold = parse_percentage(item.text());
+            if (threshold == 0) throw BadInput{"everyone has used 0%; choose a threshold above that"};
+            notify.thresholds.push_back(threshold);
+        });
+        std::sort(notify.thresholds.begin(), notify.thresholds.end());
+        notify.thresholds.erase(std::unique(notify.thresholds.begin(), notify.thresholds.end()),
+                                notify.thresholds.end());
+        if (notify.thresholds.size() > max_notify_thresholds) {
+            throw BadInput{"these are too many thresholds; keep at most {}", max_notify_thresholds};
+        }
+    });
+    section.require("url", "https://billing.example.com/hooks", [&](const Setting& value) {
+        notify.url = bounded_text(value);
+        const bool is_http = notify.url.starts_with("http://") || notify.url.starts_with("https://");
+        const bool has_space = std::any_of(notify.url.begin(), notify.url.end(), [](char c) { return c <= ' '; });
+        if (!is_http || has_space || !HostPort::parse(host_of_url(notify.url), 80)) {
+            throw BadInput{"this is no URL to post to; write it as https://billing.example.com/hooks"};
+        }
+    });
+    section.require("secret", "\"${HOOK_SECRET}\"",
+                    [&](const Setting& value) { notify.signing_key = read_signing_key(value); });
+    return notify;
+}
+
+void require_database(const AccountSettings& accounts, std::string_view key) {
+    if (accounts.database) return;
+    throw BadInput{"`{}` needs a database; add `database: accounts.db` at the top level", key};
+}
+
+std::string describe_notify(const NotifySettings& notify) {
+    std::string text = fmt::format("notifies {} at ", host_of_url(notify.url));
+    for (std::size_t i = 0; i < notify.thresholds.size(); ++i) {
+        if (i > 0) text += i + 1 == notify.thresholds.size() ? " and " : ", ";
+        text += fmt::format("{}%", notify.thresholds[i] / 100.0);
+    }
+    return text;
+}
+
+}  // namespace headgate

@@ -1,0 +1,134 @@
+#include "identity/managed_keys.hpp"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <mutex>
+#include <shared_mutex>
+
+#include "base/text.hpp"
+
+namespace headgate {
+namespace {
+
+// Enough that growing one shard's table holds up its readers for well under a millisecond.
+constexpr std::size_t managed_key_shards = 256;
+
+// A key in one allocation, which is half the memory of a ManagedKey.
+class PackedKey {
+public:
+    PackedKey() = default;
+    PackedKey(std::string_view texts, WallTime expires)
+        : bytes_{std::make_unique<char[]>(texts_offset + texts.size())} {
+        const std::int64_t ticks = expires.time_since_epoch().count();
+        const auto size = static_cast<std::uint32_t>(texts.size());
+        std::memcpy(bytes_.get(), &ticks, sizeof ticks);
+        std::memcpy(bytes_.get() + sizeof ticks, &size, sizeof size);
+        texts.copy(bytes_.get() + texts_offset, texts.size());
+    }
+
+    [[nodiscard]] WallTime expires() const { return WallTime{Duration{read<std::int64_t>(0)}}; }
+    [[nodiscard]] std::string_view texts() const {
+        return {bytes_.get() + texts_offset, read<std::uint32_t>(sizeof(std::int64_t))};
+    }
+
+private:
+    static constexpr std::size_t texts_offset = sizeof(std::int64_t) + sizeof(std::uint32_t);
+
+    template <class Number>
+    [[nodiscard]] Number read(std::size_t offset) const {
+        Number number = 0;
+        std::memcpy(&number, bytes_.get() + offset, sizeof number);
+        return number;
+    }
+
+    std::unique_ptr<char[]> bytes_;
+};
+
+}  // namespace
+
+ManagedKey::ManagedKey(std::string_view user, std::string_view plan, const Fields& fields, WallTime expires)
+    : expires_{expires} {
+    texts_.append(user).append(1, '\0').append(plan).append(1, '\0');
+    for (const auto& [name, value] : fields) texts_.append(name).append(1, '\0').append(value).append(1, '\0');
+}
+
+std::string_view ManagedKey::field(std::string_view name) const {
+    std::string_view rest = texts_;
+    take_until(rest, '\0');
+    take_until(rest, '\0');
+    while (!rest.empty()) {
+        const std::string_view own_name = take_until(rest, '\0');
+        const std::string_view value = take_until(rest, '\0');
+        if (equals_ignoring_case(own_name, name)) return value;
+    }
+    return {};
+}
+
+struct alignas(64) ManagedKeys::Shard {
+    std::shared_mutex mutex;
+    absl::flat_hash_map<Fingerprint, PackedKey> keys;
+};
+
+ManagedKeys::ManagedKeys() : shards_{std::make_unique<Shard[]>(managed_key_shards)} {}
+ManagedKeys::~ManagedKeys() = default;
+
+ManagedKeys::Shard& ManagedKeys::shard_of(const Fingerprint& id) const {
+    return shards_[std::bit_cast<std::array<std::uint8_t, sizeof id>>(id).front() % managed_key_shards];
+}
+
+bool ManagedKeys::find(const Fingerprint& id, WallTime now, ManagedKey& out) const {
+    Shard& shard = shard_of(id);
+    const std::shared_lock lock{shard.mutex};
+    const auto found = shard.keys.find(id);
+    if (found == shard.keys.end() || found->second.expires() <= now) return false;
+    out.texts_.assign(found->second.texts());
+    out.expires_ = found->second.expires();
+    return true;
+}
+
+void ManagedKeys::for_each(const Visitor& visit) const {
+    ManagedKey key;
+    for (std::size_t i = 0; i < managed_key_shards; ++i) {
+        const std::shared_lock lock{shards_[i].mutex};
+        for (const auto& [id, packed] : shards_[i].keys) {
+            key.texts_.assign(packed.texts());
+            key.expires_ = packed.expires();
+            visit(id, key);
+        }
+    }
+}
+
+std::size_t ManagedKeys::size() const {
+    std::size_t size = 0;
+    for (std::size_t i = 0; i < managed_key_shards; ++i) {
+        const std::shared_lock lock{shards_[i].mutex};
+        size += shards_[i].keys.size();
+    }
+    return size;
+}
+
+void ManagedKeys::put(const Fingerprint& id, const ManagedKey& key) {
+    PackedKey packed{key.texts_, key.expires_};
+    Shard& shard = shard_of(id);
+    const std::lock_guard lock{shard.mutex};
+    shard.keys[id] = std::move(packed);
+}
+
+void ManagedKeys::erase(const Fingerprint& id) {
+    Shard& shard = shard_of(id);
+    const std::lock_guard lock{shard.mutex};
+    shard.keys.erase(id);
+}
+
+void ManagedKeys::replace_with(ManagedKeys& other) {
+    for (std::size_t i = 0; i < managed_key_shards; ++i) {
+        const std::scoped_lock lock{shards_[i].mutex, other.shards_[i].mutex};
+        shards_[i].keys.swap(other.shards_[i].keys);
+    }
+}
+
+}  // namespace headgate

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/time.hpp"
+#include "identity/fingerprint.hpp"
+
+namespace headgate {
+
+// What is known of one managed key. Reusing one allocates nothing. What the key lacks is empty.
+class ManagedKey {
+public:
+    using Fields = std::vector<std::pair<std::string, std::string>>;
+
+    ManagedKey() : ManagedKey{{}, {}, {}} {}
+    // No text may hold a NUL.
+    ManagedKey(std::string_view user, std::string_view plan, const Fields& fields, WallTime expires = WallTime::max());
+
+    [[nodiscard]] std::string_view user() const { return texts_.c_str(); }
+    [[nodiscard]] std::string_view plan() const { return &texts_[user().size() + 1]; }
+    // The name's letter case does not matter.
+    [[nodiscard]] std::string_view field(std::string_view name) const;
+    [[nodiscard]] WallTime expires() const { return expires_; }
+
+private:
+    friend class ManagedKeys;
+
+    // The user, the plan, and each field's name and value, each followed by a NUL.
+    std::string texts_;
+    WallTime expires_;
+};
+
+// The keys made by API, by fingerprint. Workers read it while the database's thread changes it.
+class ManagedKeys {
+public:
+    using Visitor = std::function<void(const Fingerprint&, const ManagedKey&)>;
+
+    ManagedKeys();
+    ~ManagedKeys();
+
+    // Copies the key into `out`. False if it is unknown, or has expired by `now`.
+    [[nodiscard]] bool find(const Fingerprint& id, WallTime now, ManagedKey& out) const;
+    // Visits expired keys too. It reads every entry, so it is not for the request path.
+    void for_each(const Visitor& visit) const;
+    [[nodiscard]] std::size_t size() const;
+
+    void put(const Fingerprint& id, const ManagedKey& key);
+    void erase(const Fingerprint& id);
+    // Takes the keys of `other` in place of its own. A key that both have is never absent.
+    void replace_with(ManagedKeys& other);
+
+private:
+    struct Shard;
+
+    [[nodiscard]] Shard& shard_of(const Fingerprint& id) const;
+
+    std::unique_ptr<Shard[]> shards_;
+};
+
+}  // namespace headgate
