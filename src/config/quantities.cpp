@@ -130,6 +130,55 @@ std::string_view take_request_word(std::string_view& amount) {
     return {};
 }
 
+// `10M` is ten million, so only an amount that ends in `B` or `bytes` is a size.
+Unit written_unit(std::string_view amount) {
+    if (amount.find('$') != std::string_view::npos) return Unit::dollars;
+    const std::string lower = lowercase(amount);
+    return lower.ends_with('b') || lower.ends_with("byte") || lower.ends_with("bytes") ? Unit::bytes : Unit::count;
+}
+
+// 0 for a suffix that is not known.
+std::uint64_t multiplier_of(std::string_view suffix) {
+    if (suffix.empty()) return 1;
+    return equals_ignoring_case(suffix, "k") ? 1'000 : equals_ignoring_case(suffix, "m") ? 1'000'000 : 0;
+}
+
+// `1,000` and `1.000` mean one thing here and another elsewhere. `rest` is what follows `number` in `text`.
+void refuse_separators(std::string_view text, const Decimal& number, std::string_view rest) {
+    const bool is_grouped = rest.empty() ? number.scale == 1000 : rest.starts_with(',') || is_digit(rest[0]);
+    if (!is_grouped) return;
+    throw BadInput{"`{}` could be read in two ways; leave out the separator, or write it as 10k or 10_000", text};
+}
+
+Units parse_money(std::string_view text) {
+    std::string_view rest = trim(text);
+    const bool has_sign = rest.starts_with('$');
+    rest.remove_prefix(has_sign ? 1 : 0);
+    const auto number = take_decimal(rest);
+    // `$0.005` is half a cent everywhere.
+    if (number && (number->digits >= number->scale || !rest.empty())) refuse_separators(text, *number, rest);
+    const std::uint64_t multiplier = multiplier_of(rest) * units_per_dollar;
+    if (!has_sign || !number || multiplier == 0) {
+        throw BadInput{"`{}` is not an amount of money; write it as $500, $0.25 or $10k", text};
+    }
+    if (const auto amount = number->times(multiplier, max_amount)) return static_cast<Units>(*amount);
+    throw BadInput{"`{}` is out of range; write whole millionths of a dollar, up to ${}", text,
+                   max_amount / units_per_dollar};
+}
+
+std::string describe_size(Units bytes) {
+    constexpr std::string_view prefixes = "PTGMK";
+    Units decimal = 1'000'000'000'000'000;
+    Units binary = Units{1} << 50;
+    for (const char prefix : prefixes) {
+        if (bytes > 0 && bytes % decimal == 0) return fmt::format("{} {}B", bytes / decimal, prefix);
+        if (bytes > 0 && bytes % binary == 0) return fmt::format("{} {}iB", bytes / binary, prefix);
+        decimal /= 1000;
+        binary /= 1024;
+    }
+    return fmt::format("{} byte{}", bytes, bytes == 1 ? "" : "s");
+}
+
 }  // namespace
 
 bool is_unlimited(std::string_view text) {
@@ -149,7 +198,7 @@ std::uint64_t parse_size(std::string_view text) {
     std::string_view rest = text;
     const auto number = take_decimal(rest);
     std::uint64_t unit = rest.empty() || list_contains("b,byte,bytes", rest) ? 1 : 0;
-    const std::size_t power = rest.empty() ? std::string_view::npos : std::string_view{"kmgt"}.find(to_lower(rest[0]));
+    const std::size_t power = rest.empty() ? std::string_view::npos : std::string_view{"kmgtp"}.find(to_lower(rest[0]));
     // A lone `k` or `m` is binary, as in nginx.
     if (power != std::string_view::npos && (rest.size() == 1 || list_contains("b,i,ib", rest.substr(1)))) {
         unit = 1;
@@ -163,21 +212,22 @@ std::uint64_t parse_size(std::string_view text) {
 Units parse_amount(std::string_view text) {
     std::string_view rest = text;
     const auto number = take_decimal(rest);
-    const std::uint64_t unit = rest.empty()                      ? 1
-                               : equals_ignoring_case(rest, "k") ? 1'000
-                               : equals_ignoring_case(rest, "m") ? 1'000'000
-                                                                 : 0;
-    // `1,000` and `1.000` mean one thing here and another elsewhere.
-    if (number &&
-        (rest.starts_with(',') || (!rest.empty() && is_digit(rest[0])) || (unit == 1 && number->scale == 1000))) {
-        throw BadInput{"`{}` could be read in two ways; leave out the separator, or write it as 10k or 10_000", text};
-    }
+    const std::uint64_t unit = multiplier_of(rest);
+    if (number) refuse_separators(text, *number, rest);
     if (!number || unit == 0) throw BadInput{"`{}` is not a number; write it as 500, 10k or 2M", text};
     if (const auto amount = number->times(unit, max_amount)) return static_cast<Units>(*amount);
     if (number->digits * unit / number->scale >= max_amount) {
         throw BadInput{"`{}` is too large; the most is {}", text, max_amount};
     }
     throw BadInput{"`{}` is not a whole number; for a slow rate use a longer window, such as 1/2s", text};
+}
+
+Units parse_amount(std::string_view text, Unit unit) {
+    if (unit == Unit::dollars) return parse_money(text);
+    if (unit != Unit::bytes || written_unit(trim(text)) != Unit::bytes) return parse_amount(text);
+    const std::uint64_t size = parse_size(text);
+    if (size > max_amount) throw BadInput{"`{}` is too large; the most is {}", text, describe_size(max_amount)};
+    return static_cast<Units>(size);
 }
 
 unsigned parse_percentage(std::string_view text) {
@@ -198,7 +248,19 @@ std::optional<Rate> parse_rate(std::string_view text) {
     }
     std::string_view amount = trim(text.substr(0, at));
     const bool nginx_style = take_request_word(amount) == "r";
-    return Rate{parse_amount(amount), parse_window(trim(text.substr(at + separator.size()))), nginx_style};
+    const Unit unit = written_unit(amount);
+    return Rate{parse_amount(amount, unit), parse_window(trim(text.substr(at + separator.size()))), nginx_style, unit};
+}
+
+std::string describe_amount(Units amount, Unit unit) {
+    if (unit == Unit::bytes) return describe_size(amount);
+    if (unit == Unit::tokens) return fmt::format("{} token{}", amount, amount == 1 ? "" : "s");
+    std::string text = format_amount(amount, unit);
+    if (unit != Unit::dollars) return text;
+    // Cents take two digits. Three decimals would not read back, since they could be thousands.
+    const std::size_t decimals = text.size() - std::min(text.find('.'), text.size() - 1) - 1;
+    if (decimals == 1 || (decimals == 3 && amount >= units_per_dollar)) text += '0';
+    return '$' + text;
 }
 
 std::string describe_duration(Duration duration) {
