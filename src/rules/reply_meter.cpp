@@ -47,6 +47,7 @@ struct ReplyMeter::State {
     Ticket& ticket;
     std::vector<OpenCharge> open;
     Units body_bytes = 0;
+    Units request_bytes = 0;
 
     void settle(const OpenCharge& charge, Instant now) {
         ticket.settle(charge.position, charge.total.value_or(charges[charge.position].cost), now);
@@ -90,10 +91,18 @@ void ReplyMeter::on_body_size(std::uint64_t bytes) {
     state_->body_bytes += static_cast<Units>(std::min<std::uint64_t>(bytes, max_amount));
 }
 
-void ReplyMeter::on_end(Instant now) {
+void ReplyMeter::on_request_size(std::uint64_t bytes) {
+    state_->request_bytes = static_cast<Units>(std::min<std::uint64_t>(bytes, max_amount));
+}
+
+void ReplyMeter::on_end(Instant now, ReplyEnd end) {
     for (OpenCharge& charge : state_->open) {
         if (charge.counts_bytes) charge.add(state_->body_bytes);
         for (const JsonTally& tally : charge.tallies) charge.add(tally.last());
+        // What an unfinished reply has reported may be only a part of its cost.
+        if (end != ReplyEnd::complete) {
+            charge.total = std::max(charge.total.value_or(0), state_->charges[charge.position].cost);
+        }
         state_->settle(charge, now);
     }
     state_->open.clear();

@@ -11,7 +11,15 @@ namespace headgate {
 
 class Rules;
 
-// Watches one reply go by and settles the charges that have `count` or `settle`. It holds no byte back.
+enum class ReplyEnd {
+    complete,
+    // The upstream closed or failed first.
+    broken,
+    // The client left, or the gateway timed out.
+    abandoned,
+};
+
+// Reads one reply as it passes, and settles the charges that have `count` or `settle`.
 // `rules`, `charges` and `ticket` outlive it.
 class ReplyMeter {
 public:
@@ -24,8 +32,10 @@ public:
     void on_body(std::string_view bytes);
     // In place of `on_body`, where only the size is known.
     void on_body_size(std::uint64_t bytes);
-    // The body has ended, or was cut. Settles the rest by what was seen.
-    void on_end(Instant now);
+    // The size of the request's body, as far as it was read. It comes before `on_end`.
+    void on_request_size(std::uint64_t bytes);
+    // Settles the rest. It is called for every request that reached an upstream, even if no head came.
+    void on_end(Instant now, ReplyEnd end = ReplyEnd::complete);
 
 private:
     struct State;
