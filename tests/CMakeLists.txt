@@ -1,5 +1,14 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+find_program(NODE node)
+# Debian's own Python is the one that has its python3-* packages.
+find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
+
+# ThreadSanitizer covers every folder but these, whose code runs on one thread.
+set(single_threaded base config http1 limit llm message rules)
+if(NOT HEADGATE_SANITIZE STREQUAL "thread")
+    set(single_threaded "")
+endif()
 
 # Makes the current folder's sources the test program NAME_test; the other arguments are what it links.
 function(headgate_test name)
@@ -8,7 +17,28 @@ function(headgate_test name)
     target_link_libraries(${name}_test PRIVATE test_support GTest::gmock GTest::gtest_main ${ARGN})
     # Test code is mostly macros, and compiles three times as fast unoptimised.
     target_compile_options(${name}_test PRIVATE -O0)
-    gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name} TIMEOUT 120)
+    if(name IN_LIST single_threaded)
+        set_target_properties(${name}_test PROPERTIES EXCLUDE_FROM_ALL ON)
+    else()
+        gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                             PROPERTIES LABELS ${name} TIMEOUT 120)
+    endif()
+endfunction()
+
+# Makes a test, with the label NAME, of each *.test.mjs and *_test.py in the current folder. They find the binary in
+# $HEADGATE. support/gateway.mjs and support/gateway.py start it.
+function(headgate_script_tests name)
+    file(GLOB scripts CONFIGURE_DEPENDS *.test.mjs *_test.py)
+    foreach(script IN LISTS scripts)
+        get_filename_component(stem ${script} NAME_WE)
+        if(script MATCHES "\\.py$")
+            add_test(NAME ${name}.${stem} COMMAND ${SYSTEM_PYTHON} -B ${script})
+        else()
+            add_test(NAME ${name}.${stem} COMMAND ${NODE} ${script})
+        endif()
+        set_tests_properties(${name}.${stem} PROPERTIES LABELS ${name} TIMEOUT 300 ENVIRONMENT
+                             "HEADGATE=${PROJECT_BINARY_DIR}/headgate;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support")
+    endforeach()
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -4,11 +4,11 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <memory>
-#include <random>
 #include <stdexcept>
 
 #include "base/address.hpp"
@@ -48,6 +48,20 @@ std::string message_text(std::string text, const std::vector<std::string>& field
     for (const std::string& field : fields) text += field + "\r\n";
     if (sized) text += "Content-Length: " + std::to_string(body.size()) + "\r\n";
     return text + "\r\n" + body;
+}
+
+// Binds an abstract Unix socket named after the port, and leaves it open. No other test can bind that name until this
+// process ends. gateway.mjs and gateway.py use the same names.
+bool reserve_port(std::uint16_t port) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    // Node pads the name to the full length, so it fills it.
+    std::string name = "headgate-test-port-" + std::to_string(port);
+    name.resize(sizeof address.sun_path - 1, '.');
+    name.copy(address.sun_path + 1, name.size());
+    const int descriptor = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (::bind(descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return true;
+    ::close(descriptor);
+    return false;
 }
 
 }  // namespace
@@ -271,15 +285,16 @@ bool Listener::has_caller(int patience) const {
 }
 
 std::uint16_t free_port() {
-    std::random_device random;
-    while (true) {
+    // Redis Cluster also takes the port 10,000 above its own.
+    for (std::uint16_t port = 11'000; port < 21'000; ++port) {
+        if (!reserve_port(port)) continue;
         try {
-            // Redis Cluster also takes the port 10,000 above its own.
-            return Listener{"127.0.0.1", static_cast<std::uint16_t>(11'000 + random() % 10'000)}.port();
+            return Listener{"127.0.0.1", port}.port();
         } catch (const std::runtime_error&) {
             if (errno != EADDRINUSE) throw;
         }
     }
+    throw std::runtime_error{"no port is free"};
 }
 
 bool is_listening(std::uint16_t port) {

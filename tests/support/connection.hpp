@@ -106,7 +106,7 @@ private:
 };
 
 // A port that nothing listens on, for a program that must be told one. It is below the range that the system hands
-// out, so no outgoing connection takes it meanwhile.
+// out, and no other test gets it while this process lives.
 [[nodiscard]] std::uint16_t free_port();
 [[nodiscard]] bool is_listening(std::uint16_t port);
 
