@@ -8,23 +8,34 @@
 
 namespace headgate {
 
+enum class Intent {
+    // Takes the cost, or refuses the request.
+    charge,
+    // Only reports, in its outcome, whether the cost would fit. It never refuses the request and causes no ban.
+    inspect,
+    // Gives the cost back, down to nothing spent, if the request is allowed. It never refuses the request, and the
+    // ticket does not undo it. It has no effect on `leaky_bucket`, `concurrent` and `distinct`.
+    credit,
+};
+
 // What one request asks of one limit.
 struct Charge {
     LimitIndex limit = 0;
-    // One of that limit's `quotas`.
+    // One of that limit's `quotas`, or any that `quota_problem` accepts. Stores do not use it after the verdict.
     const Quota* quota = nullptr;
     Units cost = 1;
+    Intent intent = Intent::charge;
     // Whose counter it is, as text that is safe to show and equal on every node, such as `user=ada ip=192.0.2.1`.
     // Credentials and long values stand in it as fingerprints. Stores hash it; only bans and top lists keep it.
     std::string key;
     // For `distinct`: the value of `of`, in the same form.
     std::string member;
-    // For a fair queue: whose turn it takes, in the same form, and that one's weight.
+    // For a fair queue: the value of `fair`, in the same form, and its plan's weight.
     std::string lane;
     unsigned weight = 1;
 };
 
-// A request's charges, in the order of the rules file. Reusing one allocates nothing.
+// A request's charges. Several may name one limit, and even one key. Reusing the list allocates nothing.
 class Charges {
 public:
     Charge& add(LimitIndex limit, const Quota& quota, Units cost = 1) {
@@ -33,6 +44,7 @@ public:
         charge.limit = limit;
         charge.quota = &quota;
         charge.cost = cost;
+        charge.intent = Intent::charge;
         charge.key.clear();
         charge.member.clear();
         charge.lane.clear();

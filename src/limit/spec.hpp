@@ -7,13 +7,15 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "limit/unit.hpp"
 
 namespace headgate {
 
 // Requests, or whatever a limit's `cost` counts.
 using Units = std::int64_t;
 
-inline constexpr Units max_amount = 1'000'000'000'000;
+// A petabyte, or a billion dollars in millionths.
+inline constexpr Units max_amount = 1'000'000'000'000'000;
 inline constexpr Units max_sliding_log_amount = 10'000;
 inline constexpr Units max_distinct_amount = 10'000;
 inline constexpr unsigned max_window_slots = 1000;
@@ -34,7 +36,7 @@ struct Window {
     friend bool operator==(const Window&, const Window&) = default;
 };
 
-// One value of `rate`, `concurrent` or `distinct`. `unlimited` is no quota at all: it makes no charge.
+// One value of `rate`, `concurrent`, `distinct` or `bandwidth`. `unlimited` has no quota and makes no charge.
 struct Quota {
     Units amount = 0;
     // Empty for `concurrent`.
@@ -48,7 +50,9 @@ struct Quota {
 enum class Refill { smooth, window };
 enum class Sync { exact, background, local };
 
-// The waiting room of a `concurrent` limit.
+enum class Direction { download, upload };
+
+// The queue of a `concurrent` limit or a token bucket.
 struct SlotQueue {
     std::size_t places = 0;
     Duration wait = std::chrono::seconds{5};
@@ -69,7 +73,7 @@ struct CustomRefusal {
     std::vector<std::pair<std::string, std::string>> headers;
 };
 
-// What stores and replies need to know of a limit; whom it applies to is the business of `rules`.
+// What stores and replies need to know of a limit. Which requests it applies to is decided in `rules`.
 struct LimitSpec {
     std::string name;
     // `per` (and `of`) in canonical spelling. Counters survive a reload only while it stays the same.
@@ -77,8 +81,13 @@ struct LimitSpec {
     Algorithm algorithm = Algorithm::sliding_window;
     // False when it was chosen by default, so that a reload which crosses N = 16 keeps what was spent.
     bool algorithm_named = false;
-    // Every value that a plan or an override can choose. Their windows may differ.
+    // The quotas of the rules file's plans and overrides. Their windows may differ.
     std::vector<Quota> quotas;
+    Unit unit = Unit::count;
+    // `burst`, or a leaky bucket's `queue`, if the rules give it. It applies to quotas made at run time too.
+    std::optional<Units> capacity;
+    // Set for a `bandwidth` limit, whose algorithm is `token_bucket`. It paces bodies; no store is charged for it.
+    std::optional<Direction> bandwidth;
 
     unsigned slots = 60;
     Refill refill = Refill::smooth;
@@ -91,6 +100,8 @@ struct LimitSpec {
 
     bool dry_run = false;
     bool advertise = true;
+    // Its settled costs are recorded in the database.
+    bool usage = false;
     // It has `count`: a charge is provisional until it is settled, and till then causes no ban.
     bool counts_by_status = false;
     // Its cost has `settle`: a charge may end up larger or smaller than was reserved.

@@ -6,27 +6,24 @@
 namespace headgate {
 
 void Tally::push_back(Notch notch) {
-    const Packed packed = Packed::of(notch);
-    if (empty()) {
-        packed_ = packed;
-        return;
-    }
+    if (empty()) return set(0, notch);
     if (!spilled() || spill()->first + spill()->size == spill()->capacity) make_room();
     Spill& block = *spill();
-    new (block.begin() + block.size++) Packed{packed};
-    block.total += packed.unpack().value;
+    const Wide* added = new (block.begin() + block.size++) Wide{Wide::of(notch)};
+    block.total += added->unpack().value;
 }
 
 void Tally::make_room() {
-    const auto count = static_cast<std::uint32_t>(size());
+    const std::uint32_t count = spilled() ? spill()->size : 1;
     if (spilled() && spill()->first > count / 8) {
         std::copy_n(spill()->begin(), count, spill()->storage());
         spill()->first = 0;
         return;
     }
     const std::uint32_t capacity = count + count / 2 + 3;
-    auto* block = new (::operator new(sizeof(Spill) + capacity * sizeof(Packed))) Spill{total(), 0, count, capacity};
-    std::uninitialized_copy_n(spilled() ? spill()->begin() : &packed_, count, block->storage());
+    auto* block = new (::operator new(sizeof(Spill) + capacity * sizeof(Wide))) Spill{total(), 0, count, capacity};
+    const Wide only = Wide::of(front());
+    std::uninitialized_copy_n(spilled() ? spill()->begin() : &only, count, block->storage());
     clear();
     const std::uint64_t address = reinterpret_cast<std::uintptr_t>(block);
     std::memcpy(packed_.words, &address, sizeof address);

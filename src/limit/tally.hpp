@@ -17,11 +17,12 @@ struct Notch {
     friend bool operator==(const Notch&, const Notch&) = default;
 };
 
-// One key's state under any algorithm: a list of notches. It takes 12 bytes, and allocates only for a second notch.
+// One key's state under any algorithm: a list of notches. It takes 12 bytes, and allocates only for a second notch
+// or a value of 2^42 or more.
 class Tally {
 public:
-    // Values saturate here, which is over four times `max_amount`.
-    static constexpr Units max_value = (Units{1} << 42) - 1;
+    // Values saturate here, which is over twice `max_amount`.
+    static constexpr Units max_value = (Units{1} << 51) - 1;
     // Times lie strictly between this and its negative.
     static constexpr std::int64_t time_bound = std::int64_t{1} << 52;
 
@@ -40,7 +41,9 @@ public:
     }
     // The sum of the values.
     [[nodiscard]] Units total() const { return spilled() ? spill()->total : packed_.unpack().value; }
-    [[nodiscard]] Notch operator[](std::size_t i) const { return (spilled() ? spill()->begin()[i] : packed_).unpack(); }
+    [[nodiscard]] Notch operator[](std::size_t i) const {
+        return spilled() ? spill()->begin()[i].unpack() : packed_.unpack();
+    }
     // Zeros when it is empty.
     [[nodiscard]] Notch front() const { return (*this)[0]; }
     [[nodiscard]] Notch back() const { return spilled() ? (*this)[spill()->size - 1] : packed_.unpack(); }
@@ -54,17 +57,20 @@ public:
     // These three take only positive values.
     void assign(Notch only) {
         clear();
-        packed_ = Packed::of(only);
+        set(0, only);
     }
     void set(std::size_t i, Notch notch) {
-        const Packed packed = Packed::of(notch);
         if (!spilled()) {
-            packed_ = packed;
-            return;
+            if (notch.value <= Packed::max_value) {
+                packed_ = Packed::of(notch);
+                return;
+            }
+            make_room();
         }
-        Packed& place = spill()->begin()[i];
-        spill()->total += packed.unpack().value - place.unpack().value;
-        place = packed;
+        const Wide wide = Wide::of(notch);
+        Wide& place = spill()->begin()[i];
+        spill()->total += wide.unpack().value - place.unpack().value;
+        place = wide;
     }
     void push_back(Notch notch);
 
@@ -80,6 +86,8 @@ public:
 private:
     // 53 bits of time, 42 of value, and a lowest bit that says the first eight bytes are a pointer instead.
     struct Packed {
+        static constexpr Units max_value = (Units{1} << 42) - 1;
+
         std::uint32_t words[3]{};
 
         [[nodiscard]] std::uint64_t wide() const {
@@ -88,7 +96,7 @@ private:
             return bits;
         }
         [[nodiscard]] static Packed of(Notch notch) {
-            const auto value = static_cast<std::uint64_t>(std::min(notch.value, max_value));
+            const auto value = static_cast<std::uint64_t>(notch.value);
             const std::uint64_t bits = static_cast<std::uint64_t>(notch.time) << 11 | value >> 31;
             Packed packed;
             std::memcpy(packed.words, &bits, sizeof bits);
@@ -101,6 +109,23 @@ private:
         }
     };
 
+    // 53 bits of time and 51 of value.
+    struct [[gnu::packed]] Wide {
+        std::uint64_t high;
+        std::uint32_t middle;
+        std::uint8_t low;
+
+        [[nodiscard]] static Wide of(Notch notch) {
+            const auto value = static_cast<std::uint64_t>(std::min(notch.value, max_value));
+            return {static_cast<std::uint64_t>(notch.time) << 11 | value >> 40, static_cast<std::uint32_t>(value >> 8),
+                    static_cast<std::uint8_t>(value)};
+        }
+        [[nodiscard]] Notch unpack() const {
+            return {static_cast<std::int64_t>(high) >> 11,
+                    static_cast<Units>((high & 0x7ff) << 40 | std::uint64_t{middle} << 8 | low)};
+        }
+    };
+
     // The head of a block that `capacity` notches follow. It is never empty.
     struct Spill {
         Units total;
@@ -108,8 +133,8 @@ private:
         std::uint32_t size;
         std::uint32_t capacity;
 
-        [[nodiscard]] Packed* storage() { return reinterpret_cast<Packed*>(this + 1); }
-        [[nodiscard]] Packed* begin() { return storage() + first; }
+        [[nodiscard]] Wide* storage() { return reinterpret_cast<Wide*>(this + 1); }
+        [[nodiscard]] Wide* begin() { return storage() + first; }
     };
 
     [[nodiscard]] bool spilled() const { return (packed_.words[2] & 1) != 0; }

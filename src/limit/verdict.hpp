@@ -1,12 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "limit/spec.hpp"
 
 namespace headgate {
 
-// A wait that cannot help.
+// As a `retry_after`: the request will not pass however long it waits.
 inline constexpr Duration never = Duration::max();
 
 // What one limit says to one charge.
@@ -43,8 +44,10 @@ struct Verdict {
     Duration delay{};
     // The longest of the enforced refusals' waits, or `never`.
     Duration retry_after{};
-    // It waited in a queue for a slot.
+    // It waited in a queue.
     bool queued = false;
+    // When `unavailable`: the limit whose `max_keys` left no room for the key. Unset if the cause is Redis.
+    std::optional<LimitIndex> full_limit;
 };
 
 }  // namespace headgate

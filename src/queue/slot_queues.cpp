@@ -72,6 +72,7 @@ public:
         hand_over_bans(now);
         inner_->shut_down(now, std::move(done));
     }
+    [[nodiscard]] bool last_save_failed() const override { return inner_->last_save_failed(); }
 
     void look_up(const CounterRef& counter, Instant now,
                  std::function<void(std::optional<CounterReading>)> done) override {
@@ -90,6 +91,10 @@ public:
     void ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) override {
         hand_over_bans(now);
         inner_->ban(counter, length, now, std::move(done));
+    }
+    void lift_ban(const CounterRef& counter, Instant now, std::function<void(bool)> done) override {
+        hand_over_bans(now);
+        inner_->lift_ban(counter, now, std::move(done));
     }
     void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) override {
         hand_over_bans(now);

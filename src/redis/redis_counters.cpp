@@ -81,6 +81,14 @@ public:
         change_ban(RedisVerb::ban, counter, length, std::move(done));
     }
 
+    void lift_ban(const CounterRef& counter, Instant now, std::function<void(bool)> done) override {
+        if (!is_shared(spec_of(counter))) return LocalCounters::lift_ban(counter, now, std::move(done));
+        change_ban(RedisVerb::ban, counter, {}, [limits = in_force(), counter, done](bool succeeded) {
+            if (succeeded) limits->limits[counter.limit].book().bans.lift(limits->hasher.key(counter.key));
+            done(succeeded);
+        });
+    }
+
     void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) override {
         std::set<std::string> shared;
         for (const LimitSpec& spec : *in_force()->specs) {

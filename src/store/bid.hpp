@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "limit/charges.hpp"
 #include "store/local_limit.hpp"
 
 namespace headgate {
@@ -30,10 +31,8 @@ struct Bid {
     int evictions = 0;
 };
 
-// With `inspect` nothing is charged, since the request is refused elsewhere; a refusal here still bans.
-enum class Intent { charge, inspect };
-
 // Charges every bid or none, atomically among all threads. No two bids are for one limit.
+// With `inspect` nothing is charged, since the request is refused elsewhere; a refusal here still bans.
 [[nodiscard]] Result decide_bids(std::span<Bid> bids, Intent intent, Moment now);
 
 // Makes `cost` the final cost of a bid that was charged. Slots are freed by a cost of zero.

@@ -21,6 +21,8 @@ public:
         done();
     }
 
+    [[nodiscard]] bool last_save_failed() const override { return last_save_failed_; }
+
     void report(MetricSink& sink) const override {
         LocalCounters::report(sink);
         file_->report(sink);
@@ -38,7 +40,7 @@ private:
             file_->save();
             lock.lock();
         }
-        file_->close();
+        last_save_failed_ = !file_->close();
     }
 
     void stop_saving() {
@@ -55,6 +57,7 @@ private:
     std::mutex mutex_;
     std::condition_variable stop_requested_;
     bool stopping_ = false;
+    bool last_save_failed_ = false;
     std::thread saver_;
 };
 

@@ -3,11 +3,16 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <system_error>
 
-#include "limit/tally.hpp"
-
 namespace headgate {
+namespace {
+
+// State files hold members of this width, so it cannot change.
+constexpr Units member_mask = (Units{1} << 42) - 1;
+
+}  // namespace
 
 KeyHasher::KeyHasher() {
     if (::getentropy(secret_.data(), secret_.size()) != 0) {
@@ -22,7 +27,7 @@ KeyHasher::Bits KeyHasher::bits(std::string_view text) const {
 
 Units KeyHasher::member(std::string_view text) const {
     const KeyHash hash = key(text);
-    return std::max<Units>(1, (Units{hash.route >> 1} << 32 | hash.place) & Tally::max_value);
+    return std::max<Units>(1, (Units{hash.route >> 1} << 32 | hash.place) & member_mask);
 }
 
 }  // namespace headgate

@@ -132,6 +132,11 @@ void LocalCounters::ban(const CounterRef& counter, Duration length, Instant now,
     done(true);
 }
 
+void LocalCounters::lift_ban(const CounterRef& counter, Instant /*now*/, std::function<void(bool)> done) {
+    in_force_->limits[counter.limit].book().bans.lift(in_force_->hasher.key(counter.key));
+    done(true);
+}
+
 void LocalCounters::list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) {
     const Micros steady = in_force_->moment(now).steady;
     std::vector<Ban> bans;

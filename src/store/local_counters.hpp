@@ -30,6 +30,7 @@ public:
                  std::function<void(std::optional<CounterReading>)> done) override;
     void reset(const CounterRef& counter, Instant now, std::function<void(bool)> done) override;
     void ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) override;
+    void lift_ban(const CounterRef& counter, Instant now, std::function<void(bool)> done) override;
     void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) override;
     void report(MetricSink& sink) const override;
 

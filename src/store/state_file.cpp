@@ -146,13 +146,13 @@ void StateFile::save() {
     if (well && failing_.exchange(false)) log_.info("the state file is up to date again");
 }
 
-void StateFile::close() {
+bool StateFile::close() {
     next_rewrite_ = SteadyTime::min();
     save();
     const bool complete = file_ != nullptr && unwritten_.empty() && !incomplete_;
-    if (!complete || !attempt([this] { file_->sync(); })) {
-        log_.error(fmt::format("the latest counters could not be saved in {}", path_.string()));
-    }
+    if (complete && attempt([this] { file_->sync(); })) return true;
+    log_.error(fmt::format("the latest counters could not be saved in {}", path_.string()));
+    return false;
 }
 
 void StateFile::adopt_roster() {

@@ -25,8 +25,8 @@ public:
     void follow(std::vector<Holdings> holdings);
     // Appends the changes, and writes the file anew when it has grown enough. Failures are logged and counted.
     void save();
-    // Saves for the last time, and waits for the disk.
-    void close();
+    // Saves for the last time, and waits for the disk. False if that failed.
+    bool close();
     void report(MetricSink& sink) const;
 
 private:

@@ -14,17 +14,21 @@
 
 namespace headgate {
 
-// One request before a store. It and its charges stay in place until it is decided or cancelled.
+// A request's call to a store. It and its charges must stay in place until it is decided or cancelled.
 struct Admission {
     const Charges* charges = nullptr;
+    // Limits refuse and ban as usual, but nothing is charged and no ticket is issued.
+    bool check_only = false;
     Verdict verdict;
     // Issued only when the verdict is `allowed`.
     Ticket ticket;
     // Called once, on the deciding thread and never from inside a call to the store, if `decide` returned false.
     std::function<void()> on_decided;
+    // For the store's own use, to find an undecided admission in `cancel`.
+    std::size_t pending_index = 0;
 };
 
-// One thread's way to the counters, for one set of limits. Kept alive until its last ticket is spent.
+// One thread's access to the counters, for one set of limits. It must outlive its tickets.
 class Store {
 public:
     virtual ~Store() = default;
@@ -70,12 +74,16 @@ public:
     virtual void maintain(Instant now) = 0;
     // Saves or hands back what is held, once the workers have no requests left; their loops run until `done`.
     virtual void shut_down(Instant now, std::function<void()> done) = 0;
+    // After `shut_down`: whether the last save failed. The cause has been logged.
+    [[nodiscard]] virtual bool last_save_failed() const { return false; }
 
     virtual void look_up(const CounterRef& counter, Instant now,
                          std::function<void(std::optional<CounterReading>)> done) = 0;
     // Forgets what the key spent and lifts its ban. Slots stay with the requests that hold them.
     virtual void reset(const CounterRef& counter, Instant now, std::function<void(bool)> done) = 0;
     virtual void ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) = 0;
+    // Leaves what the key spent. It also succeeds if there is no ban.
+    virtual void lift_ban(const CounterRef& counter, Instant now, std::function<void(bool)> done) = 0;
     virtual void list_bans(Instant now, std::function<void(std::optional<std::vector<Ban>>)> done) = 0;
     virtual void report(MetricSink& sink) const = 0;
 };

@@ -45,6 +45,7 @@ public:
     void look_up(const CounterRef&, Instant, std::function<void(std::optional<CounterReading>)>) override {}
     void reset(const CounterRef&, Instant, std::function<void(bool)>) override {}
     void ban(const CounterRef&, Duration, Instant, std::function<void(bool)>) override {}
+    void lift_ban(const CounterRef&, Instant, std::function<void(bool)>) override {}
     void list_bans(Instant, std::function<void(std::optional<std::vector<Ban>>)>) override {}
     void report(MetricSink&) const override {}
 

@@ -1,0 +1,37 @@
+#include "limit/quota.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace headgate {
+
+Quota make_quota(const LimitSpec& spec, Units amount, Window window) {
+    return {amount, window, amount == 0 ? 0 : spec.capacity.value_or(amount)};
+}
+
+std::optional<std::string> quota_problem(const LimitSpec& spec, const Quota& quota) {
+    if (std::min(quota.amount, quota.capacity) < 0 || std::max(quota.amount, quota.capacity) > max_amount) {
+        return fmt::format("the amount must be from 0 to {}", format_amount(max_amount, spec.unit));
+    }
+    if (spec.adaptive) return "`concurrent: auto` finds one number for all keys, and takes no other";
+    if (spec.algorithm == Algorithm::concurrent) {
+        if (quota.window != Window{}) return "a `concurrent` limit takes a number of slots, without a window";
+        return std::nullopt;
+    }
+    if (quota.window.length < min_window || quota.window.length > max_window) {
+        return "the window must be from 1 ms to 366 days";
+    }
+    if (spec.algorithm == Algorithm::sliding_log && quota.amount > max_sliding_log_amount) {
+        return fmt::format(
+            "the limit's algorithm is sliding_log, which holds at most {}; give the limit "
+            "`algorithm: sliding_window`",
+            max_sliding_log_amount);
+    }
+    if (spec.algorithm == Algorithm::distinct && quota.amount > max_distinct_amount) {
+        return fmt::format("`distinct` remembers each value, at most {}", max_distinct_amount);
+    }
+    return std::nullopt;
+}
+
+}  // namespace headgate
