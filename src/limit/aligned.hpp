@@ -5,7 +5,7 @@
 
 namespace headgate {
 
-// Counts in windows that follow the wall clock. The one notch is a window's number and what is spent in it.
+// Counts in windows that follow the wall clock. The one bucket is a window's number and what is spent in it.
 class Aligned {
 public:
     // What a new window does to the count: `fixed_window` restarts it, a token bucket takes N off it.
@@ -16,38 +16,38 @@ public:
     [[nodiscard]] const Calendar& calendar() const { return calendar_; }
     [[nodiscard]] Turn turn() const { return turn_; }
 
-    [[nodiscard]] Units spent(const Tally& tally, const Demand& demand, Moment now) const {
-        return tally.empty() ? 0 : current(tally, demand, now).value;
+    [[nodiscard]] Units spent(const CounterState& state, const Demand& demand, Moment now) const {
+        return state.empty() ? 0 : current(state, demand, now).value;
     }
 
-    [[nodiscard]] Micros until_free(const Tally& tally, const Demand& demand, Units units, Moment now) const {
+    [[nodiscard]] Micros until_free(const CounterState& state, const Demand& demand, Units units, Moment now) const {
         const std::int64_t windows = turn_ == Turn::restart ? 1 : divide_up(units, demand.amount);
-        return calendar_.until_after(current(tally, demand, now).time, windows, now.wall);
+        return calendar_.until_after(current(state, demand, now).time, windows, now.wall);
     }
 
-    Mark charge(Tally& tally, const Demand& demand, Moment now) const {
-        const Notch notch = current(tally, demand, now);
-        tally.assign({notch.time, notch.value + demand.cost});
-        return notch.time;
+    Mark charge(CounterState& state, const Demand& demand, Moment now) const {
+        const Bucket bucket = current(state, demand, now);
+        state.assign({bucket.time, bucket.value + demand.cost});
+        return bucket.time;
     }
 
-    void refund(Tally& tally, const Demand& demand, Mark mark, Moment now) const {
-        if (!tally.empty() && current(tally, demand, now).time == mark) tally.reduce(0, demand.cost);
+    void refund(CounterState& state, const Demand& demand, Mark mark, Moment now) const {
+        if (!state.empty() && current(state, demand, now).time == mark) state.reduce(0, demand.cost);
     }
 
 private:
     // Workers read the clock before they lock, so one may come with a time a little behind the key's.
     static constexpr Micros clock_lag = 2'000'000;
 
-    [[nodiscard]] Notch current(const Tally& tally, const Demand& demand, Moment now) const {
+    [[nodiscard]] Bucket current(const CounterState& state, const Demand& demand, Moment now) const {
         const std::int64_t window = calendar_.window_at(now.wall);
-        const Notch held = tally.front();
+        const Bucket held = state.front();
         if (held.value == 0) return {window, 0};
         if (held.time == window) return held;
         if (held.time > window) {
             // A clock that was put far back must not lock the key out until it has caught up.
             const bool near = held.time - window <= 1 + clock_lag / calendar_.nominal_length();
-            return near ? held : Notch{window, 0};
+            return near ? held : Bucket{window, 0};
         }
         if (turn_ == Turn::restart) return {window, 0};
         return {window, std::max<Units>(0, held.value - scale(window - held.time, demand.amount, 1).whole)};

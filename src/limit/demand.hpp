@@ -1,13 +1,13 @@
 #pragma once
 
-#include "limit/tally.hpp"
+#include "limit/counter_state.hpp"
 
-// What the algorithms have in common. Each is a small class with these functions of (tally, demand, now):
+// What the algorithms have in common. Each is a small class with these functions of (state, demand, now):
 //
-//   Units  spent(const Tally&, const Demand&, Moment)              how much of the capacity is in use
-//   Micros until_free(const Tally&, const Demand&, Units, Moment)  until that many of the spent units are free
-//   Mark   charge(Tally&, const Demand&, Moment)                   takes the cost, whether or not it fits
-//   void   refund(Tally&, const Demand&, Mark, Moment)             gives the cost back to where the mark says
+//   Units  spent(const CounterState&, const Demand&, Moment)              how much of the capacity is in use
+//   Micros until_free(const CounterState&, const Demand&, Units, Moment)  until that many of the spent units are free
+//   Mark   charge(CounterState&, const Demand&, Moment)                   takes the cost, whether or not it fits
+//   void   refund(CounterState&, const Demand&, Mark, Moment)             gives the cost back to where the mark says
 //
 // src/redis/meters.lua holds the same algorithms for Redis; one set of test vectors runs against both.
 namespace headgate {
@@ -26,7 +26,7 @@ struct Demand {
     // The most that may be spent at once.
     Units capacity = 0;
     Units cost = 0;
-    // For `distinct`: a hash of the value, from 1 to Tally::max_value.
+    // For `distinct`: a hash of the value, from 1 to CounterState::max_value.
     Units member = 0;
 };
 

@@ -2,49 +2,49 @@
 
 namespace headgate {
 
-Units LeakyBucket::spent(const Tally& tally, const Demand& demand, Moment now) const {
-    const Units length = turns_.spent(tally, demand, now);
+Units LeakyBucket::spent(const CounterState& state, const Demand& demand, Moment now) const {
+    const Units length = turns_.spent(state, demand, now);
     Units gaps = 0;
-    for (std::size_t i = 1; i < tally.size(); ++i) {
-        if (tally[i].time > now.steady) gaps += tally[i].value;
+    for (std::size_t i = 1; i < state.size(); ++i) {
+        if (state[i].time > now.steady) gaps += state[i].value;
     }
     // The last in the queue is never a gap.
     return std::max(length - gaps, std::min<Units>(length, 1));
 }
 
-Micros LeakyBucket::until_free(const Tally& tally, const Demand& demand, Units units, Moment now) const {
-    Micros wait = turns_.until_free(tally, demand, units, now);
+Micros LeakyBucket::until_free(const CounterState& state, const Demand& demand, Units units, Moment now) const {
+    Micros wait = turns_.until_free(state, demand, units, now);
     // A gap that passes frees no place.
-    for (std::size_t i = 1; i < tally.size() && tally[i].time <= now.steady + wait; ++i) {
-        if (tally[i].time <= now.steady) continue;
-        units += tally[i].value;
-        wait = turns_.until_free(tally, demand, units, now);
+    for (std::size_t i = 1; i < state.size() && state[i].time <= now.steady + wait; ++i) {
+        if (state[i].time <= now.steady) continue;
+        units += state[i].value;
+        wait = turns_.until_free(state, demand, units, now);
     }
     return wait;
 }
 
-Mark LeakyBucket::charge(Tally& tally, const Demand& demand, Moment now) const {
-    while (tally.size() > 1 && tally[1].time <= now.steady) tally.erase(1);
-    return turns_.charge(tally, demand, now);
+Mark LeakyBucket::charge(CounterState& state, const Demand& demand, Moment now) const {
+    while (state.size() > 1 && state[1].time <= now.steady) state.erase(1);
+    return turns_.charge(state, demand, now);
 }
 
-void LeakyBucket::refund(Tally& tally, const Demand& demand, Mark mark, Moment now) const {
-    if (tally.empty() || mark <= now.steady) return;
-    if (mark < turns_.full_at(tally, demand)) {
-        if (tally.size() > max_gaps) return;
-        std::size_t place = tally.size();
-        tally.push_back({mark, demand.cost});
-        for (; place > 1 && tally[place - 1].time > mark; --place) tally.set(place, tally[place - 1]);
-        tally.set(place, {mark, demand.cost});
+void LeakyBucket::refund(CounterState& state, const Demand& demand, Mark mark, Moment now) const {
+    if (state.empty() || mark <= now.steady) return;
+    if (mark < turns_.full_at(state, demand)) {
+        if (state.size() > max_gaps) return;
+        std::size_t place = state.size();
+        state.push_back({mark, demand.cost});
+        for (; place > 1 && state[place - 1].time > mark; --place) state.set(place, state[place - 1]);
+        state.set(place, {mark, demand.cost});
         return;
     }
     // The last one leaves, and the queue closes up over the gaps before it.
     for (Units leaving = demand.cost;;) {
-        if (tally.front().value <= leaving) return tally.clear();
-        tally.reduce(0, leaving);
-        if (tally.size() == 1 || tally.back().time < turns_.full_at(tally, demand)) return;
-        leaving = tally.back().value;
-        tally.erase(tally.size() - 1);
+        if (state.front().value <= leaving) return state.clear();
+        state.reduce(0, leaving);
+        if (state.size() == 1 || state.back().time < turns_.full_at(state, demand)) return;
+        leaving = state.back().value;
+        state.erase(state.size() - 1);
     }
 }
 

@@ -36,7 +36,7 @@ Meter make_meter(const LimitSpec& spec, Window window) {
     return Distinct{length};
 }
 
-std::string tally_format(const LimitSpec& spec, Window window) {
+std::string state_format(const LimitSpec& spec, Window window) {
     const std::string_view family = format_family(spec);
     std::string format = fmt::format("{}/{}", family, to_micros(window.length));
     if (family == "fixed" || family == "refill") {

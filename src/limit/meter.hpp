@@ -17,14 +17,14 @@ using Meter = std::variant<Sliding, Aligned, TokenBucket, LeakyBucket, Slots, Di
 
 [[nodiscard]] Meter make_meter(const LimitSpec& spec, Window window);
 
-// Equal for two meters exactly when one can go on from the other's tallies. It is stored with them.
-[[nodiscard]] std::string tally_format(const LimitSpec& spec, Window window);
+// Equal for two meters exactly when one can go on from the other's states. It is stored with them.
+[[nodiscard]] std::string state_format(const LimitSpec& spec, Window window);
 
 [[nodiscard]] inline Demand demand_of(const LimitSpec& spec, const Quota& quota, Units cost) {
     const bool is_bucket = spec.algorithm == Algorithm::token_bucket || spec.algorithm == Algorithm::leaky_bucket;
     const bool counts_requests = spec.algorithm == Algorithm::concurrent || spec.algorithm == Algorithm::distinct;
     return {quota.amount, is_bucket && quota.amount > 0 ? quota.capacity : quota.amount,
-            std::clamp<Units>(cost, 0, counts_requests ? 1 : Tally::max_value)};
+            std::clamp<Units>(cost, 0, counts_requests ? 1 : CounterState::max_value)};
 }
 
 // The N that replies show.
@@ -43,20 +43,20 @@ struct Assessment {
 };
 
 template <class Kind>
-[[nodiscard]] Assessment assess(const Kind& meter, const Tally& tally, const Demand& demand, Moment now) {
+[[nodiscard]] Assessment assess(const Kind& meter, const CounterState& state, const Demand& demand, Moment now) {
     if (demand.capacity == 0) return {.retry_after = never};
-    Assessment result{.fits = true, .spent = meter.spent(tally, demand, now), .adds = demand.cost};
+    Assessment result{.fits = true, .spent = meter.spent(state, demand, now), .adds = demand.cost};
     if constexpr (std::is_same_v<Kind, Distinct>) {
-        if (meter.knows(tally, demand, now)) result.adds = 0;
+        if (meter.knows(state, demand, now)) result.adds = 0;
     }
     if (result.adds == 0) return result;
 
     if (const Units excess = result.spent + result.adds - demand.capacity; excess > 0) {
         result.fits = false;
-        result.retry_after = excess > result.spent ? never : to_duration(meter.until_free(tally, demand, excess, now));
+        result.retry_after = excess > result.spent ? never : to_duration(meter.until_free(state, demand, excess, now));
     }
     if constexpr (std::is_same_v<Kind, LeakyBucket>) {
-        const Micros delay = meter.delay(tally, demand, now);
+        const Micros delay = meter.delay(state, demand, now);
         if (delay > meter.longest_delay()) {
             result.fits = false;
             result.retry_after = std::max(result.retry_after, to_duration(delay - meter.longest_delay()));
@@ -68,10 +68,10 @@ template <class Kind>
 
 // Until more of the capacity is free than now, given what is `spent`.
 template <class Kind>
-[[nodiscard]] Duration until_reset(const Kind& meter, const Tally& tally, const Demand& demand, Units spent,
+[[nodiscard]] Duration until_reset(const Kind& meter, const CounterState& state, const Demand& demand, Units spent,
                                    Moment now) {
     if (spent == 0) return {};
-    return to_duration(meter.until_free(tally, demand, std::max<Units>(1, spent - demand.capacity + 1), now));
+    return to_duration(meter.until_free(state, demand, std::max<Units>(1, spent - demand.capacity + 1), now));
 }
 
 }  // namespace headgate

@@ -4,7 +4,7 @@
 
 namespace headgate {
 
-// Holds N in any window. A notch is what passed at one time, rounded up to a whole `step`: a microsecond for
+// Holds N in any window. A bucket is what passed at one time, rounded up to a whole `step`: a microsecond for
 // `sliding_log`, a sub-window for `sliding_window`. So either can take over the other's state.
 class Sliding {
 public:
@@ -12,48 +12,49 @@ public:
 
     [[nodiscard]] Micros step() const { return step_; }
 
-    [[nodiscard]] Units spent(const Tally& tally, const Demand& /*demand*/, Moment now) const {
-        Units total = tally.total();
-        for (std::size_t i = 0; total > 0 && is_out(tally[i], now); ++i) total -= tally[i].value;
+    [[nodiscard]] Units spent(const CounterState& state, const Demand& /*demand*/, Moment now) const {
+        Units total = state.total();
+        for (std::size_t i = 0; total > 0 && is_out(state[i], now); ++i) total -= state[i].value;
         return total;
     }
 
-    [[nodiscard]] Micros until_free(const Tally& tally, const Demand& /*demand*/, Units units, Moment now) const {
-        for (std::size_t i = 0, size = tally.size(); i < size; ++i) {
-            const Notch notch = tally[i];
-            if (!is_out(notch, now) && (units -= notch.value) <= 0) return notch.time + window_ - now.steady;
+    [[nodiscard]] Micros until_free(const CounterState& state, const Demand& /*demand*/, Units units,
+                                    Moment now) const {
+        for (std::size_t i = 0, size = state.size(); i < size; ++i) {
+            const Bucket bucket = state[i];
+            if (!is_out(bucket, now) && (units -= bucket.value) <= 0) return bucket.time + window_ - now.steady;
         }
         return 0;
     }
 
-    Mark charge(Tally& tally, const Demand& demand, Moment now) const {
-        const std::size_t size = tally.size();
+    Mark charge(CounterState& state, const Demand& demand, Moment now) const {
+        const std::size_t size = state.size();
         std::size_t out = 0;
-        while (out < size && is_out(tally[out], now)) ++out;
-        const Notch last = tally.back();
+        while (out < size && is_out(state[out], now)) ++out;
+        const Bucket last = state.back();
         if (out < size && last.time >= now.steady) {
-            tally.set(size - 1, {last.time, last.value + demand.cost});
-            if (out > 0) tally.drop_front(out);
+            state.set(size - 1, {last.time, last.value + demand.cost});
+            if (out > 0) state.drop_front(out);
             return last.time;
         }
         const Micros stamp = divide_up(now.steady, step_) * step_;
         if (out == size) {
-            tally.assign({stamp, demand.cost});
+            state.assign({stamp, demand.cost});
         } else {
-            tally.drop_front(out);
-            tally.push_back({stamp, demand.cost});
+            state.drop_front(out);
+            state.push_back({stamp, demand.cost});
         }
         return stamp;
     }
 
-    void refund(Tally& tally, const Demand& demand, Mark mark, Moment /*now*/) const {
-        for (std::size_t i = tally.size(); i-- > 0 && tally[i].time >= mark;) {
-            if (tally[i].time == mark) return tally.reduce(i, demand.cost);
+    void refund(CounterState& state, const Demand& demand, Mark mark, Moment /*now*/) const {
+        for (std::size_t i = state.size(); i-- > 0 && state[i].time >= mark;) {
+            if (state[i].time == mark) return state.reduce(i, demand.cost);
         }
     }
 
 private:
-    [[nodiscard]] bool is_out(Notch notch, Moment now) const { return notch.time + window_ <= now.steady; }
+    [[nodiscard]] bool is_out(Bucket bucket, Moment now) const { return bucket.time + window_ <= now.steady; }
 
     Micros window_;
     Micros step_;

@@ -5,23 +5,25 @@
 #include <set>
 #include <unordered_map>
 
-#include "queue/passage.hpp"
+#include "queue/queued_admission.hpp"
 
 namespace headgate {
 
 namespace {
 
-class QueueingStore final : public Store, private Passage::Host, public std::enable_shared_from_this<QueueingStore> {
+class QueueingStore final : public Store,
+                            private QueuedAdmission::Host,
+                            public std::enable_shared_from_this<QueueingStore> {
 public:
-    QueueingStore(std::shared_ptr<Store> inner, std::shared_ptr<const LimitSpecs> limits, SlotControls controls,
+    QueueingStore(std::shared_ptr<Store> inner, std::shared_ptr<const LimitSpecs> limits, QueueControls controls,
                   Executor& worker)
         : limits_{std::move(limits)}, controls_{std::move(controls)}, worker_{worker}, inner_{std::move(inner)} {
         for (std::size_t i = 0; i < controls_.size(); ++i) {
-            if (has_waiting_room((*limits_)[i])) rooms_.push_back(&controls_[i]->room);
+            if (has_queue((*limits_)[i])) queues_.push_back(&controls_[i]->queues);
         }
     }
     ~QueueingStore() override {
-        for (const auto& entry : undecided_) entry.second.passage->cancel();
+        for (const auto& entry : undecided_) entry.second.queued->cancel();
     }
 
     bool decide(Admission& admission, Instant now) override {
@@ -29,85 +31,85 @@ public:
         if (std::none_of(admission.charges->begin(), admission.charges->end(), is_controlled)) {
             return inner_->decide(admission, now);
         }
-        Passage& passage = borrow_passage();
-        const Passage::Progress progress = passage.begin(admission, now);
-        if (progress == Passage::Progress::decided) {
-            if (admission.verdict.result != Result::allowed) retire(passage);
+        QueuedAdmission& queued = take_from_pool();
+        const QueuedAdmission::Progress progress = queued.begin(admission, now);
+        if (progress == QueuedAdmission::Progress::decided) {
+            if (admission.verdict.result != Result::allowed) retire(queued);
             return true;
         }
-        undecided_.emplace(&admission, Undecided{&passage, {}});
-        follow(passage, progress, now.steady);
+        undecided_.emplace(&admission, Undecided{&queued, {}});
+        follow(queued, progress, now.steady);
         return false;
     }
 
     void cancel(Admission& admission) override {
         const auto found = undecided_.find(&admission);
         if (found == undecided_.end()) return inner_->cancel(admission);
-        Passage& passage = *found->second.passage;
-        passage.cancel();
-        forget(passage);
-        retire(passage);
+        QueuedAdmission& queued = *found->second.queued;
+        queued.cancel();
+        forget(queued);
+        retire(queued);
     }
 
 private:
     struct Undecided {
-        Passage* passage = nullptr;
+        QueuedAdmission* queued = nullptr;
         SteadyTime deadline;
     };
 
-    Passage& borrow_passage() {
-        if (spare_.empty()) return passages_.emplace_back(static_cast<Host&>(*this), *inner_, *limits_, controls_);
-        Passage& passage = *spare_.back();
+    QueuedAdmission& take_from_pool() {
+        if (spare_.empty()) return pool_.emplace_back(static_cast<Host&>(*this), *inner_, *limits_, controls_);
+        QueuedAdmission& queued = *spare_.back();
         spare_.pop_back();
-        return passage;
+        return queued;
     }
 
-    void retire(Passage& passage) override { spare_.push_back(&passage); }
+    void retire(QueuedAdmission& queued) override { spare_.push_back(&queued); }
 
-    void wake(Passage& passage) override {
-        worker_.post([weak = weak_from_this(), &passage] {
+    void wake(QueuedAdmission& queued) override {
+        worker_.post([weak = weak_from_this(), &queued] {
             const auto self = weak.lock();
-            if (!self || !passage.is_woken()) return;
+            if (!self || !queued.is_woken()) return;
             const Instant now = self->worker_.now();
-            self->follow(passage, passage.take_turn(now), now.steady);
+            self->follow(queued, queued.take_turn(now), now.steady);
         });
     }
 
     void give_turn_after(Duration delay, const Charge& charge) override {
         worker_.post_after(
-            delay, [control = controls_[charge.limit], key = charge.key] { control->room.give_delayed_turn(key); });
+            delay, [control = controls_[charge.limit], key = charge.key] { control->queues.give_delayed_turn(key); });
     }
 
-    void on_inner_verdict(Passage& passage) override {
+    void on_inner_verdict(QueuedAdmission& queued) override {
         const Instant now = worker_.now();
-        follow(passage, passage.take_late_verdict(now), now.steady);
+        follow(queued, queued.take_late_verdict(now), now.steady);
     }
 
     // May end in `on_decided`, which may drop the last reference to this store.
-    void follow(Passage& passage, Passage::Progress progress, SteadyTime now) {
-        if (progress == Passage::Progress::waiting) {
-            SteadyTime& deadline = undecided_.at(&passage.admission()).deadline;
-            deadlines_.erase({deadline, &passage});
-            deadline = passage.deadline();
-            deadlines_.emplace(deadline, &passage);
+    void follow(QueuedAdmission& queued, QueuedAdmission::Progress progress, SteadyTime now) {
+        if (progress == QueuedAdmission::Progress::waiting) {
+            SteadyTime& deadline = undecided_.at(&queued.admission()).deadline;
+            deadlines_.erase({deadline, &queued});
+            deadline = queued.deadline();
+            deadlines_.emplace(deadline, &queued);
             if (deadline < next_tick_) schedule_tick(now);
-        } else if (progress == Passage::Progress::decided) {
-            Admission& admission = passage.admission();
-            forget(passage);
-            if (admission.verdict.result != Result::allowed) retire(passage);
+        } else if (progress == QueuedAdmission::Progress::decided) {
+            Admission& admission = queued.admission();
+            forget(queued);
+            if (admission.verdict.result != Result::allowed) retire(queued);
             admission.on_decided();
         }
     }
 
-    void forget(Passage& passage) {
-        const auto entry = undecided_.extract(&passage.admission());
-        deadlines_.erase({entry.mapped().deadline, &passage});
+    void forget(QueuedAdmission& queued) {
+        const auto entry = undecided_.extract(&queued.admission());
+        deadlines_.erase({entry.mapped().deadline, &queued});
     }
 
     // One timer serves all waiters, and runs only while there are any.
     void schedule_tick(SteadyTime now) {
         next_tick_ = deadlines_.begin()->first;
-        for (WaitingRoom* room : rooms_) next_tick_ = std::min(next_tick_, room->next_look(now));
+        for (WaitQueues* room : queues_) next_tick_ = std::min(next_tick_, room->next_poll(now));
         worker_.post_after(next_tick_ - now, [weak = weak_from_this(), tick = ++ticks_] {
             if (const auto self = weak.lock(); self && self->ticks_ == tick) self->tick();
         });
@@ -117,25 +119,25 @@ private:
         const Instant instant = worker_.now();
         const SteadyTime now = instant.steady;
         while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
-            Passage& passage = *deadlines_.extract(deadlines_.begin()).value().second;
-            if (passage.expire(instant)) follow(passage, Passage::Progress::decided, now);
+            QueuedAdmission& queued = *deadlines_.extract(deadlines_.begin()).value().second;
+            if (queued.expire(instant)) follow(queued, QueuedAdmission::Progress::decided, now);
         }
         next_tick_ = SteadyTime::max();
         if (deadlines_.empty()) return;
-        for (WaitingRoom* room : rooms_) room->look_around(now);
+        for (WaitQueues* room : queues_) room->poll(now);
         schedule_tick(now);
     }
 
     std::shared_ptr<const LimitSpecs> limits_;
-    SlotControls controls_;
-    std::vector<WaitingRoom*> rooms_;
+    QueueControls controls_;
+    std::vector<WaitQueues*> queues_;
     Executor& worker_;
 
     // As many as were ever in use at once. None is freed before the store, so a late wake-up always finds its own.
-    std::deque<Passage> passages_;
-    std::vector<Passage*> spare_;
+    std::deque<QueuedAdmission> pool_;
+    std::vector<QueuedAdmission*> spare_;
     std::unordered_map<const Admission*, Undecided> undecided_;
-    std::set<std::pair<SteadyTime, Passage*>> deadlines_;
+    std::set<std::pair<SteadyTime, QueuedAdmission*>> deadlines_;
     SteadyTime next_tick_ = SteadyTime::max();
     std::uint64_t ticks_ = 0;
     // Last, so that it goes before the quotas that its receipts point to.
@@ -145,7 +147,7 @@ private:
 }  // namespace
 
 std::shared_ptr<Store> make_queueing_store(std::shared_ptr<Store> inner, std::shared_ptr<const LimitSpecs> limits,
-                                           SlotControls controls, Executor& worker) {
+                                           QueueControls controls, Executor& worker) {
     return std::make_shared<QueueingStore>(std::move(inner), std::move(limits), std::move(controls), worker);
 }
 

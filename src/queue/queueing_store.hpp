@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "queue/slot_control.hpp"
+#include "queue/queue_control.hpp"
 #include "store/store.hpp"
 
 namespace headgate {
@@ -10,6 +10,6 @@ namespace headgate {
 // One worker's store, with queues and `auto` laid over `inner`. Requests that meet neither go straight to `inner`.
 [[nodiscard]] std::shared_ptr<Store> make_queueing_store(std::shared_ptr<Store> inner,
                                                          std::shared_ptr<const LimitSpecs> limits,
-                                                         SlotControls controls, Executor& worker);
+                                                         QueueControls controls, Executor& worker);
 
 }  // namespace headgate

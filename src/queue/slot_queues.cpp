@@ -8,7 +8,7 @@ namespace headgate {
 
 namespace {
 
-void report_room(MetricSink& sink, const LimitSpec& limit, const WaitingRoom::Statistics& room) {
+void report_queues(MetricSink& sink, const LimitSpec& limit, const WaitQueues::Statistics& room) {
     sink.gauge("headgate_queue_depth", "Requests that wait for a slot.", {{"limit", limit.name}},
                static_cast<double>(room.depth));
     sink.histogram("headgate_queue_wait_seconds", "How long those that got a slot had waited for it.",
@@ -45,7 +45,7 @@ public:
     std::vector<std::string> configure(std::shared_ptr<const LimitSpecs> limits, Instant now) override {
         hand_over_bans(now);
         std::vector<std::string> warnings = inner_->configure(without_queue_bans(limits), now);
-        SlotControls controls;
+        QueueControls controls;
         for (const LimitSpec& limit : *limits) controls.push_back(control_for(limit));
         controls_ = std::move(controls);
         limits_ = std::move(limits);
@@ -109,7 +109,7 @@ public:
             const Units amount = limit.adaptive ? controls_[i]->auto_limits.lowest() : largest_amount(limit);
             sink.gauge("headgate_concurrency_limit", "The slots of a concurrent limit, as set or as auto has found.",
                        {{"limit", limit.name}}, static_cast<double>(amount));
-            if (has_waiting_room(limit)) report_room(sink, limit, controls_[i]->room.statistics());
+            if (has_queue(limit)) report_queues(sink, limit, controls_[i]->queues.statistics());
         }
     }
 
@@ -130,23 +130,23 @@ private:
     }
 
     // The one that `limit` had before the reload, if its counters stay; null if it needs none.
-    [[nodiscard]] std::shared_ptr<SlotControl> control_for(const LimitSpec& limit) const {
-        if (!has_waiting_room(limit) && !limit.adaptive) return nullptr;
-        std::shared_ptr<SlotControl> control;
+    [[nodiscard]] std::shared_ptr<QueueControl> control_for(const LimitSpec& limit) const {
+        if (!has_queue(limit) && !limit.adaptive) return nullptr;
+        std::shared_ptr<QueueControl> control;
         for (std::size_t i = 0; i < controls_.size() && !control; ++i) {
             if ((*limits_)[i].name == limit.name && (*limits_)[i].keyed_by == limit.keyed_by) control = controls_[i];
         }
-        if (!control) control = std::make_shared<SlotControl>();
-        if (limit.queue) control->room.configure(*limit.queue);
+        if (!control) control = std::make_shared<QueueControl>();
+        if (limit.queue) control->queues.configure(*limit.queue);
         if (limit.adaptive) control->auto_limits.set_bounds(*limit.adaptive);
         const bool has_one_amount = limit.quotas.size() == 1 && !limit.adaptive;
-        control->amount = has_one_amount ? limit.quotas.front().amount : SlotControl::several_amounts;
+        control->amount = has_one_amount ? limit.quotas.front().amount : QueueControl::several_amounts;
         return control;
     }
 
     std::unique_ptr<Counters> inner_;
     std::shared_ptr<const LimitSpecs> limits_;
-    SlotControls controls_;
+    QueueControls controls_;
     SteadyTime next_sweep_;
 };
 

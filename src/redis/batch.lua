@@ -49,7 +49,7 @@ for i = 2, #ARGV do
     rules[i - 1] = rule
 end
 
--- A counter is a hash: `format`, `ends` (when all of it is over), `ban`, and a tally for each window in use.
+-- A counter is a hash: `format`, `ends` (when all of it is over), `ban`, and a state for each window in use.
 local counters, changed = {}, {}
 
 local function counter_at(key)
@@ -65,7 +65,7 @@ local function counter_at(key)
     return counter
 end
 
--- `item` is given for a tally, whose end is worked out once, when it is saved.
+-- `item` is given for a state, whose end is worked out once, when it is saved.
 local function put(counter, field, value, item)
     if not counter.changes then
         counter.changes = {}
@@ -91,10 +91,10 @@ local function save(counter)
     expire(counter.key, ends)
 end
 
-local function tally_of(item) return item.counter.fields[item.rule.field] or '' end
+local function state_of(item) return item.counter.fields[item.rule.field] or '' end
 
-local function put_tally(item, tally)
-    if tally ~= tally_of(item) then put(item.counter, item.rule.field, tally, item) end
+local function put_state(item, state)
+    if state ~= state_of(item) then put(item.counter, item.rule.field, state, item) end
 end
 
 -- What is charged for requests that await their reply. A node that dies leaves some, which go with what is spent.
@@ -114,28 +114,28 @@ local function put_ban(item, length)
 end
 
 local function charge(item, lease)
-    local tally
-    tally, item.mark = item.rule.meter.charge(tally_of(item), item, now, lease)
-    put_tally(item, tally)
+    local state
+    state, item.mark = item.rule.meter.charge(state_of(item), item, now, lease)
+    put_state(item, state)
     item.flags, item.spent = item.flags + CHARGED, item.spent + item.adds
 end
 
 local function measure(item)
-    item.spent = item.capacity > 0 and item.rule.meter.spent(tally_of(item), item, now) or 0
+    item.spent = item.capacity > 0 and item.rule.meter.spent(state_of(item), item, now) or 0
 end
 
 local function fits(item)
-    local meter, tally = item.rule.meter, tally_of(item)
+    local meter, state = item.rule.meter, state_of(item)
     measure(item)
     if item.capacity == 0 then
         item.retry = NEVER
         return false
     end
-    if meter.knows and meter.knows(tally, item, now) then item.adds = 0 end
+    if meter.knows and meter.knows(state, item, now) then item.adds = 0 end
     if item.adds == 0 then return true end
     local excess = item.spent + item.cost - item.capacity
-    if excess > 0 then item.retry = excess > item.spent and NEVER or meter.until_free(tally, item, excess, now) end
-    local delay = meter.delay and meter.delay(tally, item, now) or 0
+    if excess > 0 then item.retry = excess > item.spent and NEVER or meter.until_free(state, item, excess, now) end
+    local delay = meter.delay and meter.delay(state, item, now) or 0
     if delay > item.rule.longest_delay and item.retry ~= NEVER then
         item.retry = max(item.retry, delay - item.rule.longest_delay)
     end
@@ -168,7 +168,7 @@ end
 
 local function note_reset(item)
     if item.spent == 0 then return end
-    item.reset = item.rule.meter.until_free(tally_of(item), item, max(1, item.spent - item.capacity + 1), now)
+    item.reset = item.rule.meter.until_free(state_of(item), item, max(1, item.spent - item.capacity + 1), now)
 end
 
 local function decide(items, may_charge)
@@ -207,7 +207,7 @@ local function settle(item)
         add_unsettled(item, -charged)
     end
     item.cost = math.abs(final - charged)
-    if final < charged then put_tally(item, item.rule.meter.refund(tally_of(item), item, item.mark, now)) end
+    if final < charged then put_state(item, item.rule.meter.refund(state_of(item), item, item.mark, now)) end
     if final > charged then charge(item, 0) end
 end
 

@@ -11,7 +11,7 @@ constexpr Duration migration_pause = std::chrono::milliseconds{5};
 
 }  // namespace
 
-struct RedisChannel::Flight {
+struct RedisChannel::PendingCall {
     ScriptCall call;
     SteadyTime started;
     std::shared_ptr<RedisServer> server;
@@ -64,83 +64,84 @@ RedisConnection& RedisChannel::connection_to(const std::shared_ptr<RedisServer>&
 
 void RedisChannel::call(ScriptCall call) {
     ++calls_in_flight_;
-    route(std::make_shared<Flight>(Flight{std::move(call), std::chrono::steady_clock::now()}));
+    route(std::make_shared<PendingCall>(PendingCall{std::move(call), std::chrono::steady_clock::now()}));
 }
 
-void RedisChannel::route(const std::shared_ptr<Flight>& flight) {
-    const auto* server = routes_->server_for(flight->call.slot);
-    if (server == nullptr) return later({}, [this, flight] { finish(*flight, RedisReply::missing("Redis is away")); });
-    flight->server = *server;
-    flight->asking = false;
-    send(flight);
+void RedisChannel::route(const std::shared_ptr<PendingCall>& pending) {
+    const auto* server = routes_->server_for(pending->call.slot);
+    if (server == nullptr)
+        return later({}, [this, pending] { finish(*pending, RedisReply::missing("Redis is away")); });
+    pending->server = *server;
+    pending->asking = false;
+    send(pending);
 }
 
-void RedisChannel::send(const std::shared_ptr<Flight>& flight) {
-    const ScriptCall& call = flight->call;
+void RedisChannel::send(const std::shared_ptr<PendingCall>& pending) {
+    const ScriptCall& call = pending->call;
     const Duration timeout = fleet_->settings.timeout;
-    RedisConnection& connection = connection_to(flight->server);
-    if (flight->asking) connection.send(redis_command({"ASKING"}), timeout, [](const RedisReply&) {});
+    RedisConnection& connection = connection_to(pending->server);
+    if (pending->asking) connection.send(redis_command({"ASKING"}), timeout, [](const RedisReply&) {});
     command_.clear();
     append_command_head(command_, 2 + call.word_count);
-    append_word(command_, flight->with_text ? "EVAL" : "EVALSHA");
-    append_word(command_, flight->with_text ? call.script->text : call.script->sha);
+    append_word(command_, pending->with_text ? "EVAL" : "EVALSHA");
+    append_word(command_, pending->with_text ? call.script->text : call.script->sha);
     command_ += call.words;
     ++fleet_->calls;
-    connection.send(command_, timeout, [this, flight, alive = std::weak_ptr{alive_}](const RedisReply& reply) {
-        if (!alive.expired()) take_reply(flight, reply);
+    connection.send(command_, timeout, [this, pending, alive = std::weak_ptr{alive_}](const RedisReply& reply) {
+        if (!alive.expired()) take_reply(pending, reply);
     });
 }
 
-void RedisChannel::take_reply(const std::shared_ptr<Flight>& flight, const RedisReply& reply) {
-    if (!reply.failed()) return finish(*flight, reply);
-    if (reply.is_error("NOSCRIPT") && !std::exchange(flight->with_text, true)) return send(flight);
+void RedisChannel::take_reply(const std::shared_ptr<PendingCall>& pending, const RedisReply& reply) {
+    if (!reply.failed()) return finish(*pending, reply);
+    if (reply.is_error("NOSCRIPT") && !std::exchange(pending->with_text, true)) return send(pending);
     if (reply.is_error("MOVED ") || reply.is_error("ASK ")) {
-        if (follow_redirect(flight, reply)) return;
+        if (follow_redirect(pending, reply)) return;
     } else if (reply.is_error("TRYAGAIN")) {
-        flight->redirects = 0;
-        if (std::chrono::steady_clock::now() + migration_pause < flight->started + fleet_->settings.timeout) {
-            return later(migration_pause, [this, flight] { route(flight); });
+        pending->redirects = 0;
+        if (std::chrono::steady_clock::now() + migration_pause < pending->started + fleet_->settings.timeout) {
+            return later(migration_pause, [this, pending] { route(pending); });
         }
-    } else if (!flight->server->has_failed()) {
-        flight->server->fail(reply.text());
+    } else if (!pending->server->has_failed()) {
+        pending->server->fail(reply.text());
         fleet_->healthy = false;
-        fleet_->routes_are_doubted = true;
+        fleet_->routes_need_check = true;
     }
     ++fleet_->failed_calls;
-    finish(*flight, reply);
+    finish(*pending, reply);
 }
 
 // The reply reads `MOVED 3999 192.0.2.1:6381`. An IPv6 address has no brackets, and no host means the same one.
-bool RedisChannel::follow_redirect(const std::shared_ptr<Flight>& flight, const RedisReply& reply) {
+bool RedisChannel::follow_redirect(const std::shared_ptr<PendingCall>& pending, const RedisReply& reply) {
     const std::string_view target = reply.text().substr(reply.text().rfind(' ') + 1);
     const std::size_t colon = target.rfind(':');
     const auto port = parse_integer<std::uint16_t>(target.substr(colon + 1));
-    if (colon == std::string_view::npos || !port || ++flight->redirects > max_redirects) return false;
-    RedisEndpoint endpoint = flight->server->endpoint;
+    if (colon == std::string_view::npos || !port || ++pending->redirects > max_redirects) return false;
+    RedisEndpoint endpoint = pending->server->endpoint;
     if (colon > 0) endpoint.node.address.host = target.substr(0, colon);
     endpoint.node.address.port = *port;
 
-    flight->asking = reply.is_error("ASK ");
-    if (!flight->asking) fleet_->routes_are_doubted = true;
+    pending->asking = reply.is_error("ASK ");
+    if (!pending->asking) fleet_->routes_need_check = true;
     const auto is_target = [&](const auto& server) { return server->endpoint.node.address == endpoint.node.address; };
     const auto routed = std::find_if(routes_->servers.begin(), routes_->servers.end(), is_target);
     const auto linked = std::find_if(links_.begin(), links_.end(), [&](const Link& link) {
         return is_target(link.server) && !link.server->has_failed();
     });
     if (routed != routes_->servers.end()) {
-        flight->server = *routed;
+        pending->server = *routed;
     } else {
-        flight->server = linked != links_.end() ? linked->server : std::make_shared<RedisServer>(endpoint);
+        pending->server = linked != links_.end() ? linked->server : std::make_shared<RedisServer>(endpoint);
     }
-    if (flight->server->has_failed()) return false;
-    send(flight);
+    if (pending->server->has_failed()) return false;
+    send(pending);
     return true;
 }
 
-void RedisChannel::finish(Flight& flight, const RedisReply& reply) {
+void RedisChannel::finish(PendingCall& pending, const RedisReply& reply) {
     --calls_in_flight_;
     loop_.tick();
-    flight.call.on_reply(reply);
+    pending.call.on_reply(reply);
     if (after_next_call_) std::exchange(after_next_call_, {})();
 }
 

@@ -50,14 +50,14 @@ private:
         std::shared_ptr<RedisServer> server;
         std::shared_ptr<RedisConnection> connection;
     };
-    struct Flight;
+    struct PendingCall;
 
     RedisConnection& connection_to(const std::shared_ptr<RedisServer>& server);
-    void route(const std::shared_ptr<Flight>& flight);
-    void send(const std::shared_ptr<Flight>& flight);
-    void take_reply(const std::shared_ptr<Flight>& flight, const RedisReply& reply);
-    [[nodiscard]] bool follow_redirect(const std::shared_ptr<Flight>& flight, const RedisReply& reply);
-    void finish(Flight& flight, const RedisReply& reply);
+    void route(const std::shared_ptr<PendingCall>& pending);
+    void send(const std::shared_ptr<PendingCall>& pending);
+    void take_reply(const std::shared_ptr<PendingCall>& pending, const RedisReply& reply);
+    [[nodiscard]] bool follow_redirect(const std::shared_ptr<PendingCall>& pending, const RedisReply& reply);
+    void finish(PendingCall& pending, const RedisReply& reply);
 
     EventLoop& loop_;
     std::shared_ptr<Fleet> fleet_;

@@ -11,142 +11,142 @@ constexpr std::size_t to_be_asked = not_asked - 1;
 
 }  // namespace
 
-bool SharedDecision::begin(std::shared_ptr<const Rulebook> rulebook, Admission& admission, Instant now) {
-    rulebook_ = std::move(rulebook);
+bool SharedDecision::begin(std::shared_ptr<const SharedRules> rules, Admission& admission, Instant now) {
+    rules_ = std::move(rules);
     admission_ = &admission;
     unavailable_ = false;
-    portion_count_ = admission.charges->size();
-    if (portions_.size() < portion_count_) portions_.resize(portion_count_);
-    for (std::size_t i = 0; i < portion_count_; ++i) prepare(portions_[i], (*admission.charges)[i]);
+    charge_count_ = admission.charges->size();
+    if (charges_.size() < charge_count_) charges_.resize(charge_count_);
+    for (std::size_t i = 0; i < charge_count_; ++i) prepare(charges_[i], (*admission.charges)[i]);
     reserve(now);
     if (parts_awaited_ > 0) return false;
     conclude(now);
     return true;
 }
 
-void SharedDecision::prepare(Portion& portion, const Charge& charge) {
-    const LocalLimits& limits = *rulebook_->limits;
-    Bid& bid = portion.bid;
-    limits.aim(bid, charge.limit, *charge.quota, charge.cost);
-    portion.key = charge.key;
-    bid.key = limits.hasher.key(charge.key);
-    bid.key_text = portion.key;
-    bid.charged = false;
+void SharedDecision::prepare(RedisCharge& charge, const Charge& asked) {
+    const LocalLimits& limits = *rules_->limits;
+    LocalCharge& local = charge.local;
+    limits.prepare(local, asked.limit, *asked.quota, asked.cost);
+    charge.key = asked.key;
+    local.key = limits.hasher.key(asked.key);
+    local.key_text = charge.key;
+    local.charged = false;
 
-    portion.item = {.demand = bid.demand};
-    portion.has_digest = portion.unanswered = false;
-    portion.source = Source::none;
-    portion.fleet_room.reset();
-    const Units limit = advertised(portion.spec(), bid.demand);
-    portion.outcome = {.limit = limit, .remaining = limit};
+    charge.item = {.demand = local.demand};
+    charge.has_digest = charge.unanswered = false;
+    charge.source = Source::none;
+    charge.fleet_room.reset();
+    const Units limit = advertised(charge.spec(), local.demand);
+    charge.outcome = {.limit = limit, .remaining = limit};
 
-    const bool is_distinct = portion.spec().algorithm == Algorithm::distinct;
-    if (is_distinct) bid.demand.member = limits.hasher.member(charge.member);
-    const auto& rules = rulebook_->rules[charge.limit];
-    if (rules.empty()) return;
-    portion.item.rule = rules[static_cast<std::size_t>(bid.gauge - bid.limit->gauges().data())].get();
-    if (is_distinct) portion.item.demand.member = member_number(charge.member);
-    if (portion.item.rule->holds_slots()) portion.item.demand.member = worker_.slots().new_name();
+    const bool is_distinct = charge.spec().algorithm == Algorithm::distinct;
+    if (is_distinct) local.demand.member = limits.hasher.member(asked.member);
+    const auto& by_window = rules_->rules[asked.limit];
+    if (by_window.empty()) return;
+    charge.item.rule = by_window[static_cast<std::size_t>(local.counter - local.limit->counters().data())].get();
+    if (is_distinct) charge.item.demand.member = member_number(asked.member);
+    if (charge.item.rule->holds_slots()) charge.item.demand.member = worker_.slots().new_name();
 }
 
 // Once the request is refused, the other limits are still asked, since the reply must name every one that refuses.
 Intent SharedDecision::intent() {
-    const auto all = portions();
-    const bool is_refused = std::any_of(all.begin(), all.end(), [](const Portion& each) { return each.refuses(); });
+    const auto all = charges();
+    const bool is_refused = std::any_of(all.begin(), all.end(), [](const RedisCharge& each) { return each.refuses(); });
     return is_refused || unavailable_ ? Intent::inspect : Intent::charge;
 }
 
 void SharedDecision::reserve(Instant now) {
-    decide_in_memory([](const Portion& portion) { return portion.item.rule == nullptr; }, now);
+    decide_in_memory([](const RedisCharge& charge) { return charge.item.rule == nullptr; }, now);
     if (unavailable_) return;
 
     Leases& leases = worker_.leases();
-    asked_with_.assign(portion_count_, not_asked);
+    asked_with_.assign(charge_count_, not_asked);
     needs_lease_.clear();
-    for (std::size_t i = 0; i < portion_count_; ++i) {
-        Portion& portion = portions_[i];
-        if (portion.item.rule == nullptr) continue;
-        if (portion.spec().sync != Sync::background || !leases.has_room_for(portion)) {
+    for (std::size_t i = 0; i < charge_count_; ++i) {
+        RedisCharge& charge = charges_[i];
+        if (charge.item.rule == nullptr) continue;
+        if (charge.spec().sync != Sync::background || !leases.has_room_for(charge)) {
             asked_with_[i] = to_be_asked;
-        } else if (!leases.serve(portion, intent(), now.steady)) {
-            needs_lease_.push_back(&portion);
+        } else if (!leases.serve(charge, intent(), now.steady)) {
+            needs_lease_.push_back(&charge);
         }
     }
-    for (Portion* portion : needs_lease_) {
+    for (RedisCharge* charge : needs_lease_) {
         if (intent() == Intent::inspect) break;
-        portion->unanswered = !leases.wait(
-            *portion, [this] { take_part(); }, now.steady);
-        if (!portion->unanswered) ++parts_awaited_;
+        charge->unanswered = !leases.wait(
+            *charge, [this] { take_part(); }, now.steady);
+        if (!charge->unanswered) ++parts_awaited_;
     }
-    for (std::size_t i = 0; i < portion_count_; ++i) {
+    for (std::size_t i = 0; i < charge_count_; ++i) {
         if (asked_with_[i] == to_be_asked) ask_redis(i);
     }
 }
 
 template <class Predicate>
 void SharedDecision::decide_in_memory(Predicate is_chosen, Instant now) {
-    bids_.clear();
-    for (const Portion& portion : portions()) {
-        if (is_chosen(portion)) bids_.push_back(portion.bid);
+    locals_.clear();
+    for (const RedisCharge& charge : charges()) {
+        if (is_chosen(charge)) locals_.push_back(charge.local);
     }
-    if (bids_.empty()) return;
-    if (decide_bids(bids_, intent(), moment(now)) == Result::unavailable) {
+    if (locals_.empty()) return;
+    if (decide_locally(locals_, intent(), moment(now)) == Result::unavailable) {
         unavailable_ = true;
         return;
     }
-    auto bid = bids_.begin();
-    for (Portion& portion : portions()) {
-        if (!is_chosen(portion)) continue;
-        portion.bid = *bid++;
-        if (portion.item.rule != nullptr) {
-            worker_.stand_in().adopt(portion);
+    auto local = locals_.begin();
+    for (RedisCharge& charge : charges()) {
+        if (!is_chosen(charge)) continue;
+        charge.local = *local++;
+        if (charge.item.rule != nullptr) {
+            worker_.fallback().adopt(charge);
         } else {
-            portion.outcome = portion.bid.outcome;
-            if (portion.bid.charged) portion.source = Source::memory;
+            charge.outcome = charge.local.outcome;
+            if (charge.local.charged) charge.source = Source::memory;
         }
     }
 }
 
-// Asks for the portion `first`, and for the later ones in its Cluster slot.
+// Asks for the charge `first`, and for the later ones in its Cluster slot.
 void SharedDecision::ask_redis(std::size_t first) {
     RedisBatcher& batcher = worker_.batcher();
-    const ClusterSlot slot = batcher.slot_of(portions_[first].addressed().key);
+    const ClusterSlot slot = batcher.slot_of(charges_[first].addressed().key);
     items_.clear();
-    for (std::size_t i = first; i < portion_count_; ++i) {
-        if (asked_with_[i] != to_be_asked || batcher.slot_of(portions_[i].addressed().key) != slot) continue;
+    for (std::size_t i = first; i < charge_count_; ++i) {
+        if (asked_with_[i] != to_be_asked || batcher.slot_of(charges_[i].addressed().key) != slot) continue;
         asked_with_[i] = first;
-        items_.push_back(portions_[i].item);
+        items_.push_back(charges_[i].item);
     }
     const RedisVerb verb = intent() == Intent::charge ? RedisVerb::decide : RedisVerb::inspect;
     const bool is_sent = batcher.submit(verb, items_, [this, first](auto answers) { take_answers(first, answers); });
     if (is_sent) ++parts_awaited_;
-    for (std::size_t i = first; i < portion_count_; ++i) {
-        if (asked_with_[i] == first) portions_[i].unanswered = !is_sent;
+    for (std::size_t i = first; i < charge_count_; ++i) {
+        if (asked_with_[i] == first) charges_[i].unanswered = !is_sent;
     }
 }
 
 void SharedDecision::take_answers(std::size_t first, std::span<const RedisAnswer> answers) {
     const SteadyTime now = worker_.loop().recent();
     auto answer = answers.begin();
-    for (std::size_t i = first; i < portion_count_; ++i) {
+    for (std::size_t i = first; i < charge_count_; ++i) {
         if (asked_with_[i] != first) continue;
-        Portion& portion = portions_[i];
-        RedisItem& item = portion.item;
+        RedisCharge& charge = charges_[i];
+        RedisItem& item = charge.item;
         if (answers.empty()) {
-            portion.unanswered = true;
+            charge.unanswered = true;
             if (!item.rule->holds_slots()) continue;
             // The script may have run after all.
             worker_.slots().free(item, now);
             item.demand.member = worker_.slots().new_name();
             continue;
         }
-        portion.outcome = answer->outcome(portion.spec(), item.demand);
-        portion.fleet_room = std::max<Units>(0, item.demand.capacity - answer->spent);
-        portion.banned_for = answer->banned_for;
+        charge.outcome = answer->outcome(charge.spec(), item.demand);
+        charge.fleet_room = std::max<Units>(0, item.demand.capacity - answer->spent);
+        charge.banned_for = answer->banned_for;
         item.mark = answer->mark;
-        if (answer->charged) portion.source = Source::redis;
+        if (answer->charged) charge.source = Source::redis;
         if (answer->charged && item.rule->holds_slots()) worker_.slots().hold(item, true, now);
-        if (answer->newly_banned) index_ban(worker_.channel(), portion.spec().name, portion.key, answer->banned_for);
+        if (answer->newly_banned) index_ban(worker_.channel(), charge.spec().name, charge.key, answer->banned_for);
         ++answer;
     }
     take_part();
@@ -160,24 +160,24 @@ void SharedDecision::take_part() {
 }
 
 void SharedDecision::apply_failure_policy(Instant now) {
-    const auto all = portions();
-    const auto is_unanswered = [](const Portion& portion) { return portion.unanswered; };
+    const auto all = charges();
+    const auto is_unanswered = [](const RedisCharge& charge) { return charge.unanswered; };
     if (std::none_of(all.begin(), all.end(), is_unanswered)) return;
     Fleet& fleet = worker_.channel().fleet();
     ++fleet.decided_without;
     if (fleet.settings.on_failure == OnRedisFailure::reject && intent() == Intent::charge) {
         unavailable_ = std::any_of(all.begin(), all.end(),
-                                   [](const Portion& each) { return each.unanswered && !each.spec().dry_run; });
+                                   [](const RedisCharge& each) { return each.unanswered && !each.spec().dry_run; });
     }
     if (fleet.settings.on_failure != OnRedisFailure::local) return;
 
-    for (Portion& portion : all) {
-        if (portion.unanswered) worker_.stand_in().aim(portion);
+    for (RedisCharge& charge : all) {
+        if (charge.unanswered) worker_.fallback().prepare(charge);
     }
     decide_in_memory(is_unanswered, now);
-    for (Portion& portion : all) {
-        if (portion.source == Source::stand_in && portion.item.rule->holds_slots()) {
-            worker_.slots().hold(portion.addressed(), false, now.steady);
+    for (RedisCharge& charge : all) {
+        if (charge.source == Source::fallback && charge.item.rule->holds_slots()) {
+            worker_.slots().hold(charge.addressed(), false, now.steady);
         }
     }
 }
@@ -186,14 +186,14 @@ void SharedDecision::conclude(Instant now) {
     if (admission_ != nullptr) apply_failure_policy(now);
     const bool is_admitted = admission_ != nullptr && intent() == Intent::charge;
     const bool mirrors = worker_.channel().fleet().settings.on_failure == OnRedisFailure::local;
-    for (Portion& portion : portions()) {
-        if (!is_admitted && portion.source != Source::none) {
-            const Units cost = portion.item.demand.cost;
-            portion.outcome.remaining = std::min(portion.outcome.remaining + cost, portion.outcome.limit);
-            if (portion.fleet_room) *portion.fleet_room += cost;
-            close(portion, 0, now);
+    for (RedisCharge& charge : charges()) {
+        if (!is_admitted && charge.source != Source::none) {
+            const Units cost = charge.item.demand.cost;
+            charge.outcome.remaining = std::min(charge.outcome.remaining + cost, charge.outcome.limit);
+            if (charge.fleet_room) *charge.fleet_room += cost;
+            close(charge, 0, now);
         }
-        if (mirrors && !portion.unanswered) worker_.stand_in().mirror(portion, moment(now));
+        if (mirrors && !charge.unanswered) worker_.fallback().mirror(charge, moment(now));
     }
     if (admission_ != nullptr) {
         write_verdict(is_admitted ? Result::allowed : unavailable_ ? Result::unavailable : Result::limited, now);
@@ -203,69 +203,70 @@ void SharedDecision::conclude(Instant now) {
 }
 
 void SharedDecision::write_verdict(Result result, Instant now) {
-    const auto all = portions();
-    const bool was_counted = worker_.channel().fleet().settings.on_failure == OnRedisFailure::local ||
-                             std::any_of(all.begin(), all.end(), [](const Portion& each) { return !each.unanswered; });
+    const auto all = charges();
+    const bool was_counted =
+        worker_.channel().fleet().settings.on_failure == OnRedisFailure::local ||
+        std::any_of(all.begin(), all.end(), [](const RedisCharge& each) { return !each.unanswered; });
     Verdict& verdict = admission_->verdict;
     verdict.result = result;
     verdict.queued = false;
     verdict.outcomes.clear();
     if (result != Result::unavailable && was_counted) {
-        for (const Portion& portion : all) verdict.outcomes.push_back(portion.outcome);
+        for (const RedisCharge& charge : all) verdict.outcomes.push_back(charge.outcome);
     }
-    const Charges& charges = *admission_->charges;
-    sum_up(verdict, charges, *rulebook_->limits->specs);
+    const Charges& asked = *admission_->charges;
+    sum_up(verdict, asked, *rules_->limits->specs);
     if (result != Result::allowed) return;
 
     std::vector<Receipt>& receipts = admission_->ticket.issue(*this);
-    for (std::uint32_t i = 0; i < portion_count_; ++i) {
+    for (std::uint32_t i = 0; i < charge_count_; ++i) {
         if (all[i].source == Source::none) continue;
-        receipts.push_back({i, charges[i].limit, charges[i].quota, all[i].item.demand.cost, now});
+        receipts.push_back({i, asked[i].limit, asked[i].quota, all[i].item.demand.cost, now});
     }
 }
 
-void SharedDecision::close(Portion& portion, Units cost, Instant now) {
-    const Source source = portion.source;
+void SharedDecision::close(RedisCharge& charge, Units cost, Instant now) {
+    const Source source = charge.source;
     if (source == Source::none) return;
-    RedisItem& item = portion.item;
+    RedisItem& item = charge.item;
     if (source == Source::memory) {
-        settle_bid(portion.bid, cost, moment(now));
+        settle_locally(charge.local, cost, moment(now));
     } else {
-        worker_.stand_in().settle(portion, cost, moment(now));
+        worker_.fallback().settle(charge, cost, moment(now));
         if (item.rule->holds_slots()) {
             worker_.slots().free(item, now.steady);
-        } else if (source == Source::redis && (cost != item.demand.cost || tracks_unsettled(portion.spec()))) {
+        } else if (source == Source::redis && (cost != item.demand.cost || tracks_unsettled(charge.spec()))) {
             item.other = cost;
             worker_.batcher().submit(RedisVerb::settle, item);
         } else if ((source == Source::lease || source == Source::advance) && cost == 0) {
-            worker_.leases().give_back(portion);
+            worker_.leases().give_back(charge);
         }
     }
-    portion.source = Source::none;
+    charge.source = Source::none;
 }
 
 void SharedDecision::retire() {
-    rulebook_.reset();
+    rules_.reset();
     worker_.recycle(*this);
 }
 
 void SharedDecision::settle(const Receipt& receipt, Units cost, Instant now) {
-    Portion& portion = portions_[receipt.charge];
-    const Algorithm algorithm = portion.spec().algorithm;
+    RedisCharge& charge = charges_[receipt.charge];
+    const Algorithm algorithm = charge.spec().algorithm;
     if (algorithm == Algorithm::concurrent) return;
-    close(portion, std::clamp<Units>(cost, 0, algorithm == Algorithm::distinct ? 1 : Tally::max_value), now);
+    close(charge, std::clamp<Units>(cost, 0, algorithm == Algorithm::distinct ? 1 : CounterState::max_value), now);
 }
 
 void SharedDecision::release(std::span<const Receipt> /*receipts*/, const std::optional<UpstreamSample>& /*sample*/,
                              Instant now) {
-    for (Portion& portion : portions()) {
-        close(portion, portion.spec().algorithm == Algorithm::concurrent ? 0 : portion.item.demand.cost, now);
+    for (RedisCharge& charge : charges()) {
+        close(charge, charge.spec().algorithm == Algorithm::concurrent ? 0 : charge.item.demand.cost, now);
     }
     retire();
 }
 
 void SharedDecision::refund(std::span<const Receipt> /*receipts*/, Instant now) {
-    for (Portion& portion : portions()) close(portion, 0, now);
+    for (RedisCharge& charge : charges()) close(charge, 0, now);
     retire();
 }
 

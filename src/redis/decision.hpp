@@ -1,6 +1,6 @@
 #pragma once
 
-#include "redis/portion.hpp"
+#include "redis/redis_charge.hpp"
 #include "store/store.hpp"
 
 namespace headgate {
@@ -12,7 +12,7 @@ class RedisWorker;
 class SharedDecision final : public Ledger {
 public:
     // For each limit, its rules by window; none where each node counts alone.
-    struct Rulebook {
+    struct SharedRules {
         std::shared_ptr<const LocalLimits> limits;
         std::vector<std::vector<std::shared_ptr<const SharedRule>>> rules;
     };
@@ -20,18 +20,18 @@ public:
     explicit SharedDecision(RedisWorker& worker) : worker_{worker} {}
 
     // As Store::decide.
-    [[nodiscard]] bool begin(std::shared_ptr<const Rulebook> rulebook, Admission& admission, Instant now);
+    [[nodiscard]] bool begin(std::shared_ptr<const SharedRules> rules, Admission& admission, Instant now);
     [[nodiscard]] const Admission* awaited_by() const { return admission_; }
     void cancel() { admission_ = nullptr; }
 
 private:
-    using Source = Portion::Source;
+    using Source = RedisCharge::Source;
 
-    [[nodiscard]] std::span<Portion> portions() { return {portions_.data(), portion_count_}; }
+    [[nodiscard]] std::span<RedisCharge> charges() { return {charges_.data(), charge_count_}; }
     [[nodiscard]] Intent intent();
-    [[nodiscard]] Moment moment(Instant now) const { return rulebook_->limits->moment(now); }
+    [[nodiscard]] Moment moment(Instant now) const { return rules_->limits->moment(now); }
 
-    void prepare(Portion& portion, const Charge& charge);
+    void prepare(RedisCharge& charge, const Charge& asked);
     void reserve(Instant now);
     template <class Predicate>
     void decide_in_memory(Predicate is_chosen, Instant now);
@@ -42,8 +42,8 @@ private:
     void conclude(Instant now);
     void apply_failure_policy(Instant now);
     void write_verdict(Result result, Instant now);
-    // Makes `cost` the portion's final cost.
-    void close(Portion& portion, Units cost, Instant now);
+    // Makes `cost` the charge's final cost.
+    void close(RedisCharge& charge, Units cost, Instant now);
     void retire();
 
     void settle(const Receipt& receipt, Units cost, Instant now) override;
@@ -51,19 +51,19 @@ private:
     void refund(std::span<const Receipt> receipts, Instant now) override;
 
     RedisWorker& worker_;
-    std::shared_ptr<const Rulebook> rulebook_;
+    std::shared_ptr<const SharedRules> rules_;
     // Null once it is decided or cancelled.
     Admission* admission_ = nullptr;
-    std::vector<Portion> portions_;
-    std::size_t portion_count_ = 0;
-    // For each portion that a script decides, the first portion of that script's operation.
+    std::vector<RedisCharge> charges_;
+    std::size_t charge_count_ = 0;
+    // For each charge that a script decides, the first charge of that script's operation.
     std::vector<std::size_t> asked_with_;
     std::size_t parts_awaited_ = 0;
     bool unavailable_ = false;
 
-    std::vector<Bid> bids_;
+    std::vector<LocalCharge> locals_;
     std::vector<RedisItem> items_;
-    std::vector<Portion*> needs_lease_;
+    std::vector<RedisCharge*> needs_lease_;
 };
 
 }  // namespace headgate

@@ -70,7 +70,7 @@ struct Fleet {
     // Whether every slot has a server that works.
     std::atomic<bool> healthy = false;
     // Asks the monitor to look again soon, because a server has failed or has sent us elsewhere.
-    std::atomic<bool> routes_are_doubted = false;
+    std::atomic<bool> routes_need_check = false;
 
     alignas(64) std::atomic<std::uint64_t> calls = 0;
     std::atomic<std::uint64_t> failed_calls = 0;

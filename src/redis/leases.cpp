@@ -7,18 +7,18 @@ namespace {
 constexpr std::size_t max_leases = 100'000;
 constexpr std::size_t max_known_refusals = 8;
 constexpr Duration longest_lease = std::chrono::seconds{1};
-constexpr Duration shortest_tidying = std::chrono::milliseconds{5};
+constexpr Duration shortest_cleanup_delay = std::chrono::milliseconds{5};
 constexpr Units spare_percent = 3;
 constexpr Units lease_growth = 4;
 
-CounterId lease_id(const Portion& portion) {
-    return {portion.bid.gauge->table.get(), portion.bid.key, portion.item.demand.amount};
+CounterId lease_id(const RedisCharge& charge) {
+    return {charge.local.counter->table.get(), charge.local.key, charge.item.demand.amount};
 }
 
 // A small part of the time in which the capacity comes free.
-Duration lease_term(const Portion& portion) {
-    const Demand& demand = portion.item.demand;
-    const Micros window = to_micros(portion.bid.gauge->window.length);
+Duration lease_term(const RedisCharge& charge) {
+    const Demand& demand = charge.item.demand;
+    const Micros window = to_micros(charge.local.counter->window.length);
     const Micros turnover = scale(window, std::min(demand.capacity, demand.amount), demand.amount).whole;
     return std::min(longest_lease, to_duration(turnover / 32));
 }
@@ -31,49 +31,49 @@ Units Leases::Lease::held() const {
     return units;
 }
 
-bool Leases::has_room_for(const Portion& portion) const {
-    return leases_.size() < max_leases || leases_.contains(lease_id(portion));
+bool Leases::has_room_for(const RedisCharge& charge) const {
+    return leases_.size() < max_leases || leases_.contains(lease_id(charge));
 }
 
-Leases::Lease& Leases::lease_for(Portion& portion, SteadyTime now) {
-    const CounterId id = lease_id(portion);
+Leases::Lease& Leases::lease_for(RedisCharge& charge, SteadyTime now) {
+    const CounterId id = lease_id(charge);
     if (const auto found = leases_.find(id); found != leases_.end()) {
         Lease& lease = found->second;
-        if (lease.rule.get() != portion.item.rule) {
-            lease.rule = portion.item.rule->shared_from_this();
-            lease.item = portion.addressed();
-            lease.term = lease_term(portion);
+        if (lease.rule.get() != charge.item.rule) {
+            lease.rule = charge.item.rule->shared_from_this();
+            lease.item = charge.addressed();
+            lease.term = lease_term(charge);
         }
         return lease;
     }
     Lease& lease = leases_[id];
     lease.id = id;
-    lease.rule = portion.item.rule->shared_from_this();
-    lease.item = portion.addressed();
-    lease.term = lease_term(portion);
+    lease.rule = charge.item.rule->shared_from_this();
+    lease.item = charge.addressed();
+    lease.term = lease_term(charge);
     lease.asked_at = now;
     lease.fleet_room = lease.item.demand.capacity;
     lease.advance.serial = ++serials_ << 32;
-    look_again(lease, lease.term);
+    schedule_cleanup(lease, lease.term);
     return lease;
 }
 
-bool Leases::serve(Portion& portion, Intent intent, SteadyTime now) {
-    const Demand& demand = portion.item.demand;
+bool Leases::serve(RedisCharge& charge, Intent intent, SteadyTime now) {
+    const Demand& demand = charge.item.demand;
     if (demand.capacity == 0 || demand.cost > demand.capacity) {
-        portion.outcome.allowed = false;
-        portion.outcome.retry_after = never;
+        charge.outcome.allowed = false;
+        charge.outcome.retry_after = never;
         return true;
     }
-    Lease& lease = lease_for(portion, now);
+    Lease& lease = lease_for(charge, now);
     return_grants(lease, now);
-    if (repeat_refusal(lease, portion, now)) return true;
+    if (repeat_refusal(lease, charge, now)) return true;
     if (intent == Intent::inspect || demand.cost == 0) {
-        describe(lease, portion, now);
+        describe(lease, charge, now);
         return true;
     }
     if (!lease.waiters.empty()) return false;
-    if (!take(lease, portion, now)) return run_ahead(lease, portion, now);
+    if (!take(lease, charge, now)) return run_ahead(lease, charge, now);
 
     if (lease.asking || lease.grants.size() != 1 || lease.fleet_room == 0) return true;
     const Grant& last = lease.grants.back();
@@ -81,8 +81,8 @@ bool Leases::serve(Portion& portion, Intent intent, SteadyTime now) {
     return true;
 }
 
-bool Leases::take(Lease& lease, Portion& portion, SteadyTime now) {
-    const Units cost = portion.item.demand.cost;
+bool Leases::take(Lease& lease, RedisCharge& charge, SteadyTime now) {
+    const Units cost = charge.item.demand.cost;
     // A request is paid from one grant, so that its refund knows where to go.
     while (lease.grants.size() > 1 && lease.grants.front().left < cost) {
         return_units(lease.item, lease.grants.front().left, lease.grants.front().mark);
@@ -92,38 +92,38 @@ bool Leases::take(Lease& lease, Portion& portion, SteadyTime now) {
     Grant& grant = lease.grants.front();
     grant.left -= cost;
     lease.used_since_asked += cost;
-    portion.source = Portion::Source::lease;
-    portion.serial = grant.serial;
-    portion.item.mark = grant.mark;
-    describe(lease, portion, now);
+    charge.source = RedisCharge::Source::lease;
+    charge.serial = grant.serial;
+    charge.item.mark = grant.mark;
+    describe(lease, charge, now);
     return true;
 }
 
-bool Leases::run_ahead(Lease& lease, Portion& portion, SteadyTime now) {
-    const Demand& demand = portion.item.demand;
-    const Units grace = scale(demand.amount, portion.spec().grace_basis_points, 10'000).whole;
+bool Leases::run_ahead(Lease& lease, RedisCharge& charge, SteadyTime now) {
+    const Demand& demand = charge.item.demand;
+    const Units grace = scale(demand.amount, charge.spec().grace_basis_points, 10'000).whole;
     Advance& advance = lease.advance;
     if (advance.unsent + advance.in_flight + demand.cost > grace / batcher_.channel().fleet().workers) return false;
     if (now < advance.barred_until || !batcher_.can_reach(lease.item.key)) return false;
     advance.unsent += demand.cost;
     lease.used_since_asked += demand.cost;
-    portion.source = Portion::Source::advance;
-    portion.serial = advance.serial;
-    describe(lease, portion, now);
+    charge.source = RedisCharge::Source::advance;
+    charge.serial = advance.serial;
+    describe(lease, charge, now);
     if (!lease.asking) ask(lease, now);
     return true;
 }
 
-bool Leases::repeat_refusal(const Lease& lease, Portion& portion, SteadyTime now) {
+bool Leases::repeat_refusal(const Lease& lease, RedisCharge& charge, SteadyTime now) {
     if (now >= lease.quiet_until) return false;
-    const Units cost = portion.item.demand.cost;
+    const Units cost = charge.item.demand.cost;
     const auto refusal = std::find_if(lease.refusals.begin(), lease.refusals.end(),
                                       [&](const Refusal& each) { return each.cost == cost; });
     const bool is_banned = now < lease.banned_until;
     if (!is_banned && (refusal == lease.refusals.end() || lease.held() >= cost)) return false;
 
-    describe(lease, portion, now);
-    Outcome& outcome = portion.outcome;
+    describe(lease, charge, now);
+    Outcome& outcome = charge.outcome;
     outcome.allowed = false;
     outcome.retry_after = std::max(lease.quiet_until, lease.banned_until) - now;
     if (refusal != lease.refusals.end()) outcome.retry_after = std::max(outcome.retry_after, refusal->passes_at - now);
@@ -131,20 +131,20 @@ bool Leases::repeat_refusal(const Lease& lease, Portion& portion, SteadyTime now
     outcome.banned = true;
     outcome.remaining = 0;
     outcome.reset = outcome.retry_after;
-    portion.banned_for = lease.banned_until - now;
+    charge.banned_for = lease.banned_until - now;
     return true;
 }
 
-void Leases::describe(const Lease& lease, Portion& portion, SteadyTime now) {
+void Leases::describe(const Lease& lease, RedisCharge& charge, SteadyTime now) {
     const Units room = lease.fleet_room + lease.held() - lease.advance.unsent - lease.advance.in_flight;
-    portion.fleet_room = std::max<Units>(room, 0);
-    portion.outcome.remaining = std::min(*portion.fleet_room, portion.outcome.limit);
-    portion.outcome.reset = std::max(lease.resets_at - now, Duration{});
+    charge.fleet_room = std::max<Units>(room, 0);
+    charge.outcome.remaining = std::min(*charge.fleet_room, charge.outcome.limit);
+    charge.outcome.reset = std::max(lease.resets_at - now, Duration{});
 }
 
-bool Leases::wait(Portion& portion, OnServed on_served, SteadyTime now) {
-    Lease& lease = lease_for(portion, now);
-    lease.waiters.push_back({&portion, std::move(on_served)});
+bool Leases::wait(RedisCharge& charge, OnServed on_served, SteadyTime now) {
+    Lease& lease = lease_for(charge, now);
+    lease.waiters.push_back({&charge, std::move(on_served)});
     if (lease.asking || ask(lease, now)) return true;
     lease.waiters.pop_back();
     return false;
@@ -162,9 +162,9 @@ bool Leases::ask(Lease& lease, SteadyTime now) {
     if (!lease.waiters.empty()) return_grants(lease, SteadyTime::max());
 
     RedisItem item = lease.item;
-    item.demand.cost = lease.waiters.empty() ? 0 : lease.waiters.front().portion->item.demand.cost;
+    item.demand.cost = lease.waiters.empty() ? 0 : lease.waiters.front().charge->item.demand.cost;
     item.demand.member = 0;
-    for (const Waiter& waiter : lease.waiters) item.demand.member += waiter.portion->item.demand.cost;
+    for (const Waiter& waiter : lease.waiters) item.demand.member += waiter.charge->item.demand.cost;
     item.other = item.demand.member + std::min(lease.used_since_asked * lease_growth, largest_spare(lease));
     item.mark = to_micros(lease.term);
     lease.used_since_asked = 0;
@@ -220,41 +220,41 @@ void Leases::take_answer(Lease& lease, Units cost_asked, std::span<const RedisAn
     // Those who waited are served even from a grant that has ended on its way here, as `exact` would serve them.
     std::vector<Waiter> served;
     for (Waiter& waiter : std::exchange(lease.waiters, {})) {
-        Portion& portion = *waiter.portion;
-        const bool is_settled = !answers.empty() && (take(lease, portion, now) || repeat_refusal(lease, portion, now));
+        RedisCharge& charge = *waiter.charge;
+        const bool is_settled = !answers.empty() && (take(lease, charge, now) || repeat_refusal(lease, charge, now));
         (is_settled || answers.empty() ? served : lease.waiters).push_back(std::move(waiter));
-        portion.unanswered = answers.empty();
+        charge.unanswered = answers.empty();
     }
     return_grants(lease, now);
     lease.asking = false;
     if ((!lease.waiters.empty() || lease.advance.unsent > 0) && !ask(lease, now)) {
         for (Waiter& waiter : std::exchange(lease.waiters, {})) {
-            waiter.portion->unanswered = true;
+            waiter.charge->unanswered = true;
             served.push_back(std::move(waiter));
         }
     }
     for (const Waiter& waiter : served) waiter.on_served();
 }
 
-void Leases::give_back(Portion& portion) {
-    const Units cost = portion.item.demand.cost;
-    const auto found = leases_.find(lease_id(portion));
-    if (portion.source == Portion::Source::lease) {
+void Leases::give_back(RedisCharge& charge) {
+    const Units cost = charge.item.demand.cost;
+    const auto found = leases_.find(lease_id(charge));
+    if (charge.source == RedisCharge::Source::lease) {
         for (std::size_t i = 0; found != leases_.end() && i < found->second.grants.size(); ++i) {
-            if (Grant& grant = found->second.grants[i]; grant.serial == portion.serial) {
+            if (Grant& grant = found->second.grants[i]; grant.serial == charge.serial) {
                 grant.left += cost;
                 return;
             }
         }
-        return return_units(portion.addressed(), cost, portion.item.mark);
+        return return_units(charge.addressed(), cost, charge.item.mark);
     }
     if (found == leases_.end()) return;
     Advance& advance = found->second.advance;
-    if (portion.serial == advance.serial) {
+    if (charge.serial == advance.serial) {
         advance.unsent -= cost;
-    } else if (portion.serial + 1 == advance.serial && advance.mark) {
+    } else if (charge.serial + 1 == advance.serial && advance.mark) {
         return_units(found->second.item, cost, *advance.mark);
-    } else if (portion.serial + 1 == advance.serial && advance.in_flight > 0) {
+    } else if (charge.serial + 1 == advance.serial && advance.in_flight > 0) {
         advance.returned_in_flight += cost;
     }
 }
@@ -279,21 +279,21 @@ void Leases::return_grants(Lease& lease, SteadyTime ended_by) {
     });
 }
 
-void Leases::look_again(const Lease& lease, Duration after) {
-    batcher_.channel().later(std::max(after, shortest_tidying), [this, id = lease.id] { tidy(id); });
+void Leases::schedule_cleanup(const Lease& lease, Duration after) {
+    batcher_.channel().later(std::max(after, shortest_cleanup_delay), [this, id = lease.id] { clean_up(id); });
 }
 
 // Each lease has exactly one call of this to come, and only this erases it.
-void Leases::tidy(const CounterId& id) {
+void Leases::clean_up(const CounterId& id) {
     const SteadyTime now = batcher_.channel().loop().recent();
     Lease& lease = leases_.at(id);
     return_grants(lease, now);
-    if (!lease.grants.empty()) return look_again(lease, lease.grants.front().ends - now);
+    if (!lease.grants.empty()) return schedule_cleanup(lease, lease.grants.front().ends - now);
     if (lease.advance.unsent > 0 && !lease.asking) ask(lease, now);
     // To forget that the limit is used up would grant the grace a second time.
     const bool guards_grace = lease.rule->spec().grace_basis_points > 0 && now < lease.advance.barred_until;
     if (lease.asking || guards_grace || now < lease.quiet_until || now < lease.asked_at + 2 * lease.term) {
-        return look_again(lease, lease.term);
+        return schedule_cleanup(lease, lease.term);
     }
     leases_.erase(id);
 }

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "redis/portion.hpp"
+#include "redis/redis_charge.hpp"
 
 namespace headgate {
 
@@ -13,18 +13,18 @@ namespace headgate {
 // most 4% of it unused, each for at most 3% of the window, which is why nearly as much passes as with `exact`.
 class Leases {
 public:
-    // Called when a portion that had to wait has its outcome, or is `unanswered`.
+    // Called when a charge that had to wait has its outcome, or is `unanswered`.
     using OnServed = std::function<void()>;
 
     explicit Leases(RedisBatcher& batcher) : batcher_{batcher} {}
 
-    // False if the table is full and the portion's key is not in it.
-    [[nodiscard]] bool has_room_for(const Portion& portion) const;
-    // Settles the portion from what this worker holds or knows, if it can. With `inspect` it takes nothing.
-    [[nodiscard]] bool serve(Portion& portion, Intent intent, SteadyTime now);
-    // For a portion that `serve` could not settle. False if Redis is away. The portion stays in place meanwhile.
-    [[nodiscard]] bool wait(Portion& portion, OnServed on_served, SteadyTime now);
-    void give_back(Portion& portion);
+    // False if the table is full and the charge's key is not in it.
+    [[nodiscard]] bool has_room_for(const RedisCharge& charge) const;
+    // Settles the charge from what this worker holds or knows, if it can. With `inspect` it takes nothing.
+    [[nodiscard]] bool serve(RedisCharge& charge, Intent intent, SteadyTime now);
+    // For a charge that `serve` could not settle. False if Redis is away. The charge stays in place meanwhile.
+    [[nodiscard]] bool wait(RedisCharge& charge, OnServed on_served, SteadyTime now);
+    void give_back(RedisCharge& charge);
     void give_back_all();
 
 private:
@@ -36,7 +36,7 @@ private:
         SteadyTime ends;
     };
     struct Waiter {
-        Portion* portion = nullptr;
+        RedisCharge* charge = nullptr;
         OnServed on_served;
     };
     struct Refusal {
@@ -79,11 +79,11 @@ private:
         [[nodiscard]] Units held() const;
     };
 
-    Lease& lease_for(Portion& portion, SteadyTime now);
-    [[nodiscard]] bool take(Lease& lease, Portion& portion, SteadyTime now);
-    [[nodiscard]] bool run_ahead(Lease& lease, Portion& portion, SteadyTime now);
-    [[nodiscard]] static bool repeat_refusal(const Lease& lease, Portion& portion, SteadyTime now);
-    static void describe(const Lease& lease, Portion& portion, SteadyTime now);
+    Lease& lease_for(RedisCharge& charge, SteadyTime now);
+    [[nodiscard]] bool take(Lease& lease, RedisCharge& charge, SteadyTime now);
+    [[nodiscard]] bool run_ahead(Lease& lease, RedisCharge& charge, SteadyTime now);
+    [[nodiscard]] static bool repeat_refusal(const Lease& lease, RedisCharge& charge, SteadyTime now);
+    static void describe(const Lease& lease, RedisCharge& charge, SteadyTime now);
 
     [[nodiscard]] Units largest_spare(const Lease& lease) const;
     bool ask(Lease& lease, SteadyTime now);
@@ -93,8 +93,8 @@ private:
 
     void return_units(const RedisItem& counter, Units units, Mark mark);
     void return_grants(Lease& lease, SteadyTime ended_by);
-    void look_again(const Lease& lease, Duration after);
-    void tidy(const CounterId& id);
+    void schedule_cleanup(const Lease& lease, Duration after);
+    void clean_up(const CounterId& id);
 
     RedisBatcher& batcher_;
     std::unordered_map<CounterId, Lease, CounterId::Hash> leases_;

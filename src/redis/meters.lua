@@ -1,5 +1,5 @@
 -- The algorithms of src/limit, function for function; limit/demand.hpp says what each must do.
--- A tally is a string: empty, or the sum of its values and then a time and a value for each notch, all as doubles.
+-- A state is a string: empty, or the sum of its values and then a time and a value for each bucket, all as doubles.
 -- A demand holds amount, capacity, cost and member, and the rule: window, step, longest_delay and the calendar.
 -- luacheck: read globals struct
 
@@ -43,11 +43,11 @@ local function scale_up(value, times, over)
     return rest > 0 and whole + 1 or whole
 end
 
-local function size(tally) return tally == '' and 0 or (#tally - 8) / 16 end
+local function size(state) return state == '' and 0 or (#state - 8) / 16 end
 
-local function notch(tally, i)
-    if tally == '' then return 0, 0 end
-    local time, value = unpack('<dd', tally, i * 16 - 7)
+local function bucket(state, i)
+    if state == '' then return 0, 0 end
+    local time, value = unpack('<dd', state, i * 16 - 7)
     return time, value
 end
 
@@ -56,49 +56,49 @@ local function only(time, value)
     return pack('<ddd', value, time, value)
 end
 
--- Takes `count` notches out at `first`, and puts one in their place if it is given.
-local function splice(tally, first, count, time, value)
-    if time and count == size(tally) then return pack('<ddd', value, time, value) end
-    local total = tally == '' and 0 or unpack('<d', tally)
-    for i = first, first + count - 1 do total = total - select(2, notch(tally, i)) end
+-- Takes `count` buckets out at `first`, and puts one in their place if it is given.
+local function splice(state, first, count, time, value)
+    if time and count == size(state) then return pack('<ddd', value, time, value) end
+    local total = state == '' and 0 or unpack('<d', state)
+    for i = first, first + count - 1 do total = total - select(2, bucket(state, i)) end
     local added = time and pack('<dd', time, value) or ''
-    local notches = tally:sub(9, first * 16 - 8) .. added .. tally:sub((first + count) * 16 - 7)
-    return notches == '' and '' or pack('<d', total + (value or 0)) .. notches
+    local buckets = state:sub(9, first * 16 - 8) .. added .. state:sub((first + count) * 16 - 7)
+    return buckets == '' and '' or pack('<d', total + (value or 0)) .. buckets
 end
 
-local function reduce(tally, i, amount)
-    local time, value = notch(tally, i)
-    if value > amount then return splice(tally, i, 1, time, value - amount) end
-    return splice(tally, i, 1)
+local function reduce(state, i, amount)
+    local time, value = bucket(state, i)
+    if value > amount then return splice(state, i, 1, time, value - amount) end
+    return splice(state, i, 1)
 end
 
--- How many notches have left the window, and their sum.
-local function left_window(tally, demand, now)
+-- How many buckets have left the window, and their sum.
+local function left_window(state, demand, now)
     local count, sum = 0, 0
-    for i = 1, size(tally) do
-        local time, value = notch(tally, i)
+    for i = 1, size(state) do
+        local time, value = bucket(state, i)
         if time + demand.rule.window > now then break end
         count, sum = i, sum + value
     end
     return count, sum
 end
 
-local function without_old(tally, demand, now)
-    local count = left_window(tally, demand, now)
-    return count > 0 and splice(tally, 1, count) or tally
+local function without_old(state, demand, now)
+    local count = left_window(state, demand, now)
+    return count > 0 and splice(state, 1, count) or state
 end
 
-local function last_leaves(tally, demand) return notch(tally, size(tally)) + demand.rule.window end
+local function last_leaves(state, demand) return bucket(state, size(state)) + demand.rule.window end
 
 local sliding = {ends = last_leaves}
 
-function sliding.spent(tally, demand, now)
-    return tally == '' and 0 or unpack('<d', tally) - select(2, left_window(tally, demand, now))
+function sliding.spent(state, demand, now)
+    return state == '' and 0 or unpack('<d', state) - select(2, left_window(state, demand, now))
 end
 
-function sliding.until_free(tally, demand, units, now)
-    for i = left_window(tally, demand, now) + 1, size(tally) do
-        local time, value = notch(tally, i)
+function sliding.until_free(state, demand, units, now)
+    for i = left_window(state, demand, now) + 1, size(state) do
+        local time, value = bucket(state, i)
         units = units - value
         if units <= 0 then return time + demand.rule.window - now end
     end
@@ -106,24 +106,24 @@ function sliding.until_free(tally, demand, units, now)
 end
 
 -- Units that are leased count from the end of their lease, since they may be used until then.
-function sliding.charge(tally, demand, now, lease)
-    tally = without_old(tally, demand, now)
-    local last, used_at = size(tally), now + lease
-    local time, value = notch(tally, last)
+function sliding.charge(state, demand, now, lease)
+    state = without_old(state, demand, now)
+    local last, used_at = size(state), now + lease
+    local time, value = bucket(state, last)
     if last > 0 and time >= used_at then
-        return splice(tally, last, 1, time, min(value + demand.cost, MAX_VALUE)), time
+        return splice(state, last, 1, time, min(value + demand.cost, MAX_VALUE)), time
     end
     local stamp = divide_up(used_at, demand.rule.step) * demand.rule.step
-    return splice(tally, last + 1, 0, stamp, demand.cost), stamp
+    return splice(state, last + 1, 0, stamp, demand.cost), stamp
 end
 
-function sliding.refund(tally, demand, mark)
-    for i = size(tally), 1, -1 do
-        local time = notch(tally, i)
-        if time == mark then return reduce(tally, i, demand.cost) end
+function sliding.refund(state, demand, mark)
+    for i = size(state), 1, -1 do
+        local time = bucket(state, i)
+        if time == mark then return reduce(state, i, demand.cost) end
         if time < mark then break end
     end
-    return tally
+    return state
 end
 
 -- A rule's calendar is the starts of a few windows, from number `first_window` on. Others are taken to be `step` long.
@@ -144,9 +144,9 @@ local function window_at(rule, now)
 end
 
 local function aligned(refills)
-    local function current(tally, demand, now)
+    local function current(state, demand, now)
         local window = window_at(demand.rule, now)
-        local held, value = notch(tally, 1)
+        local held, value = bucket(state, 1)
         if value == 0 then return window, 0 end
         if held >= window then
             if held - window <= 1 + CLOCK_LAG / demand.rule.window then return held, value end
@@ -157,24 +157,24 @@ local function aligned(refills)
 
     local meter = {}
 
-    function meter.spent(tally, demand, now) return (select(2, current(tally, demand, now))) end
+    function meter.spent(state, demand, now) return (select(2, current(state, demand, now))) end
 
-    function meter.until_free(tally, demand, units, now)
+    function meter.until_free(state, demand, units, now)
         local windows = refills and divide_up(units, demand.amount) or 1
-        return min(start_of(demand.rule, current(tally, demand, now) + windows) - now, LONGEST_WAIT)
+        return min(start_of(demand.rule, current(state, demand, now) + windows) - now, LONGEST_WAIT)
     end
 
-    function meter.charge(tally, demand, now)
-        local window, value = current(tally, demand, now)
+    function meter.charge(state, demand, now)
+        local window, value = current(state, demand, now)
         return only(window, value + demand.cost), window
     end
 
-    function meter.refund(tally, demand, mark, now)
-        if tally == '' or current(tally, demand, now) ~= mark then return tally end
-        return reduce(tally, 1, demand.cost)
+    function meter.refund(state, demand, mark, now)
+        if state == '' or current(state, demand, now) ~= mark then return state end
+        return reduce(state, 1, demand.cost)
     end
 
-    function meter.ends(tally, demand, now) return now + meter.until_free(tally, demand, unpack('<d', tally), now) end
+    function meter.ends(state, demand, now) return now + meter.until_free(state, demand, unpack('<d', state), now) end
 
     function meter.longest_lease(demand, now) return start_of(demand.rule, window_at(demand.rule, now) + 1) - now end
 
@@ -187,129 +187,129 @@ local function refilled(time, demand, now)
     return now > time and scale(now - time, demand.amount, demand.rule.window) or 0
 end
 
-function token.ends(tally, demand)
-    local time, value = notch(tally, 1)
+function token.ends(state, demand)
+    local time, value = bucket(state, 1)
     return time + scale_up(value, demand.rule.window, demand.amount)
 end
 
-function token.spent(tally, demand, now)
-    local time, value = notch(tally, 1)
+function token.spent(state, demand, now)
+    local time, value = bucket(state, 1)
     return value == 0 and 0 or max(0, value - refilled(time, demand, now))
 end
 
-function token.until_free(tally, demand, units, now)
-    local time = notch(tally, 1)
+function token.until_free(state, demand, units, now)
+    local time = bucket(state, 1)
     return time + scale_up(refilled(time, demand, now) + units, demand.rule.window, demand.amount) - now
 end
 
 -- Tokens that are leased may be used at the end of their lease, so the bucket must not refill them before then.
-function token.charge(tally, demand, now, lease)
+function token.charge(state, demand, now, lease)
     local window = demand.rule.window
-    local time, value = notch(tally, 1)
+    local time, value = bucket(state, 1)
     local tokens = value == 0 and 0 or refilled(time, demand, now)
     local held_back = lease > 0 and scale(lease, demand.amount, window) or 0
     if tokens >= value - held_back then
-        tally = only(now, held_back + demand.cost)
+        state = only(now, held_back + demand.cost)
     else
         local span, rest = scale(tokens, window, demand.amount)
         if rest > 0 then
             local windows = divide(now - time, window)
             span, tokens = windows * window, windows * demand.amount
         end
-        tally = splice(tally, 1, 1, time + span, min(value - tokens + demand.cost, MAX_VALUE))
+        state = splice(state, 1, 1, time + span, min(value - tokens + demand.cost, MAX_VALUE))
     end
-    return tally, token.ends(tally, demand)
+    return state, token.ends(state, demand)
 end
 
-function token.refund(tally, demand, mark, now)
-    if tally == '' or mark <= now then return tally end
-    return reduce(tally, 1, min(demand.cost, scale_up(mark - now, demand.amount, demand.rule.window)))
+function token.refund(state, demand, mark, now)
+    if state == '' or mark <= now then return state end
+    return reduce(state, 1, min(demand.cost, scale_up(mark - now, demand.amount, demand.rule.window)))
 end
 
 local leaky = {ends = token.ends}
 
-function leaky.delay(tally, demand, now) return tally == '' and 0 or max(0, token.ends(tally, demand) - now) end
+function leaky.delay(state, demand, now) return state == '' and 0 or max(0, token.ends(state, demand) - now) end
 
-function leaky.spent(tally, demand, now)
-    local length, gaps = token.spent(tally, demand, now), 0
-    for i = 2, size(tally) do
-        local time, value = notch(tally, i)
+function leaky.spent(state, demand, now)
+    local length, gaps = token.spent(state, demand, now), 0
+    for i = 2, size(state) do
+        local time, value = bucket(state, i)
         if time > now then gaps = gaps + value end
     end
     return max(length - gaps, min(length, 1))
 end
 
-function leaky.until_free(tally, demand, units, now)
-    local wait = token.until_free(tally, demand, units, now)
-    for i = 2, size(tally) do
-        local time, value = notch(tally, i)
+function leaky.until_free(state, demand, units, now)
+    local wait = token.until_free(state, demand, units, now)
+    for i = 2, size(state) do
+        local time, value = bucket(state, i)
         if time > now + wait then break end
         if time > now then
             units = units + value
-            wait = token.until_free(tally, demand, units, now)
+            wait = token.until_free(state, demand, units, now)
         end
     end
     return wait
 end
 
-function leaky.charge(tally, demand, now)
-    while size(tally) > 1 and notch(tally, 2) <= now do tally = splice(tally, 2, 1) end
-    return token.charge(tally, demand, now, 0)
+function leaky.charge(state, demand, now)
+    while size(state) > 1 and bucket(state, 2) <= now do state = splice(state, 2, 1) end
+    return token.charge(state, demand, now, 0)
 end
 
-function leaky.refund(tally, demand, mark, now)
-    if tally == '' or mark <= now then return tally end
-    if mark < token.ends(tally, demand) then
-        local place = size(tally)
-        if place > MAX_GAPS then return tally end
-        while place > 1 and notch(tally, place) > mark do place = place - 1 end
-        return splice(tally, place + 1, 0, mark, demand.cost)
+function leaky.refund(state, demand, mark, now)
+    if state == '' or mark <= now then return state end
+    if mark < token.ends(state, demand) then
+        local place = size(state)
+        if place > MAX_GAPS then return state end
+        while place > 1 and bucket(state, place) > mark do place = place - 1 end
+        return splice(state, place + 1, 0, mark, demand.cost)
     end
     local leaving = demand.cost
-    while select(2, notch(tally, 1)) > leaving do
-        tally = reduce(tally, 1, leaving)
-        local last = size(tally)
-        local time, value = notch(tally, last)
-        if last == 1 or time < token.ends(tally, demand) then return tally end
-        tally, leaving = splice(tally, last, 1), value
+    while select(2, bucket(state, 1)) > leaving do
+        state = reduce(state, 1, leaving)
+        local last = size(state)
+        local time, value = bucket(state, last)
+        if last == 1 or time < token.ends(state, demand) then return state end
+        state, leaving = splice(state, last, 1), value
     end
     return ''
 end
 
 local distinct = {ends = last_leaves}
 
-local function position_of(tally, member)
+local function position_of(state, member)
     local wanted = pack('<d', member)
-    local found = tally:find(wanted, 17, true)
-    while found and found % 16 ~= 1 do found = tally:find(wanted, found + 1, true) end
+    local found = state:find(wanted, 17, true)
+    while found and found % 16 ~= 1 do found = state:find(wanted, found + 1, true) end
     return found and (found - 1) / 16
 end
 
-function distinct.knows(tally, demand, now)
-    local position = position_of(tally, demand.member)
-    return position and notch(tally, position) + demand.rule.window > now
+function distinct.knows(state, demand, now)
+    local position = position_of(state, demand.member)
+    return position and bucket(state, position) + demand.rule.window > now
 end
 
-function distinct.spent(tally, demand, now) return size(tally) - left_window(tally, demand, now) end
+function distinct.spent(state, demand, now) return size(state) - left_window(state, demand, now) end
 
-function distinct.until_free(tally, demand, units, now)
-    return notch(tally, left_window(tally, demand, now) + units) + demand.rule.window - now
+function distinct.until_free(state, demand, units, now)
+    return bucket(state, left_window(state, demand, now) + units) + demand.rule.window - now
 end
 
-function distinct.charge(tally, demand, now)
-    tally = without_old(tally, demand, now)
-    local stamp = max(now, (notch(tally, size(tally))))
-    local position = position_of(tally, demand.member)
+function distinct.charge(state, demand, now)
+    state = without_old(state, demand, now)
+    local stamp = max(now, (bucket(state, size(state))))
+    local position = position_of(state, demand.member)
     if position then
-        if notch(tally, position) == stamp then stamp = stamp + 1 end
-        tally = splice(tally, position, 1)
+        if bucket(state, position) == stamp then stamp = stamp + 1 end
+        state = splice(state, position, 1)
     end
-    return splice(tally, size(tally) + 1, 0, stamp, demand.member), position and -1 or stamp
+    return splice(state, size(state) + 1, 0, stamp, demand.member), position and -1 or stamp
 end
 
-function distinct.refund(tally, demand, mark)
-    local position = position_of(tally, demand.member)
-    return position and notch(tally, position) == mark and splice(tally, position, 1) or tally
+function distinct.refund(state, demand, mark)
+    local position = position_of(state, demand.member)
+    return position and bucket(state, position) == mark and splice(state, position, 1) or state
 end
 
 return {

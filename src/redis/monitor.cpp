@@ -21,12 +21,12 @@ using namespace std::chrono_literals;
 
 constexpr Duration heartbeat_interval = 500ms;
 constexpr Duration recovery_interval = 200ms;
-constexpr Duration doubt_interval = 50ms;
+constexpr Duration recheck_interval = 50ms;
 constexpr Duration cluster_refresh_interval = 5s;
 // A fault that comes and goes is logged no more often than this.
 constexpr Duration same_warning_interval = 10s;
 // A Redis that has restarted knows only the gateways that have called since, so the count is the most of a few.
-constexpr std::size_t headcounts_kept = 4;
+constexpr std::size_t fleet_sizes_kept = 4;
 
 SteadyTime steady_now() {
     return std::chrono::steady_clock::now();
@@ -66,7 +66,7 @@ public:
     }
 
 private:
-    struct Headcount {
+    struct FleetSize {
         Units nodes = 1;
         Units workers = 1;
     };
@@ -78,23 +78,23 @@ private:
         look();
         first_round_.set_value();
         while (rest()) look();
-        sign_off();
+        deregister();
     }
 
     // False when it is time to stop.
     bool rest() {
         const SteadyTime until = steady_now() + (fleet_->healthy ? heartbeat_interval : recovery_interval);
         do {
-            io_.run_for(doubt_interval);
-        } while (!stopping_ && steady_now() < until && !fleet_->routes_are_doubted);
+            io_.run_for(recheck_interval);
+        } while (!stopping_ && steady_now() < until && !fleet_->routes_need_check);
         return !stopping_;
     }
 
     void look() {
-        const bool doubted = fleet_->routes_are_doubted.exchange(false) || !fleet_->healthy;
+        const bool needs_check = fleet_->routes_need_check.exchange(false) || !fleet_->healthy;
         std::string fault = describe_failed_server();
         if (!fault.empty()) note_health(fault);
-        if (doubted || settings().topology == RedisTopology::sentinel || steady_now() >= next_refresh_) discover();
+        if (needs_check || settings().topology == RedisTopology::sentinel || steady_now() >= next_refresh_) discover();
         if (stopping_) return;
         RedisRoutes routes = beat();
         if (stopping_) return;
@@ -107,8 +107,8 @@ private:
             fault = "some of the cluster's slots have no master";
         }
         note_health(fault);
-        // An informant that names a master which does not work may be cut off from the rest.
-        if (!fault.empty()) ++informant_;
+        // An discovery_node that names a master which does not work may be cut off from the rest.
+        if (!fault.empty()) ++discovery_index_;
         if (fleet_->unreadable_keys > 0 && !std::exchange(warned_of_unreadable_, true)) {
             log_.warn(
                 "Redis holds counters in a format that this headgate cannot read, and on_failure applies to them; "
@@ -119,14 +119,16 @@ private:
     // Keeps the layout that it has if nobody answers.
     void discover() {
         next_refresh_ = steady_now() + cluster_refresh_interval;
-        const std::vector<RedisEndpoint> informants = topology_.informants(layout_);
-        for (std::size_t tried = 0; tried < informants.size() && !stopping_; ++tried, ++informant_) {
-            const RedisEndpoint& informant = informants[informant_ % informants.size()];
+        const std::vector<RedisEndpoint> discovery_nodes = topology_.discovery_nodes(layout_);
+        for (std::size_t tried = 0; tried < discovery_nodes.size() && !stopping_; ++tried, ++discovery_index_) {
+            const RedisEndpoint& discovery_node = discovery_nodes[discovery_index_ % discovery_nodes.size()];
             answer_ = {};
-            ask(informant, topology_.question(), [this, address = informant.node.address](const RedisReply& reply) {
-                answer_ = topology_.read_answer(reply, address);
-                discovery_fault_ = describe_fault(address, reply.failed() ? reply.text() : "it knows no such master");
-            });
+            ask(discovery_node, topology_.question(),
+                [this, address = discovery_node.node.address](const RedisReply& reply) {
+                    answer_ = topology_.read_answer(reply, address);
+                    discovery_fault_ =
+                        describe_fault(address, reply.failed() ? reply.text() : "it knows no such master");
+                });
             await_replies();
             if (answer_.masters.empty()) continue;
             if (!layout_.masters.empty() && answer_.masters != layout_.masters) {
@@ -140,7 +142,7 @@ private:
     // Sends every master a heartbeat, and returns the routes that follow.
     RedisRoutes beat() {
         next_routes_ = {{}, layout_.owners};
-        headcount_.reset();
+        fleet_size_.reset();
         for (std::size_t i = 0; i < layout_.masters.size(); ++i) {
             next_routes_.servers.push_back(server_at(layout_.masters[i]));
             const std::string command = redis_command({"EVAL", heartbeat_script().text, "1", nodes_key(i), name_});
@@ -149,7 +151,7 @@ private:
             });
         }
         await_replies();
-        if (headcount_) update_headcount();
+        if (fleet_size_) update_fleet_size();
         std::erase_if(connections_, [](const auto& each) { return each.second->is_closed(); });
         return next_routes_;
     }
@@ -176,22 +178,22 @@ private:
             server = std::make_shared<RedisServer>(server->endpoint);
         }
         server->clock_lead = reply[0].integer() - to_micros(steady_now().time_since_epoch());
-        const Headcount before = headcount_.value_or(Headcount{});
-        headcount_ = {std::max(before.nodes, reply[1].integer()), std::max(before.workers, reply[2].integer())};
+        const FleetSize before = fleet_size_.value_or(FleetSize{});
+        fleet_size_ = {std::max(before.nodes, reply[1].integer()), std::max(before.workers, reply[2].integer())};
     }
 
-    void update_headcount() {
-        headcounts_.push_back(*headcount_);
-        if (headcounts_.size() > headcounts_kept) headcounts_.pop_front();
-        Headcount most;
-        for (const Headcount& each : headcounts_) {
+    void update_fleet_size() {
+        fleet_sizes_.push_back(*fleet_size_);
+        if (fleet_sizes_.size() > fleet_sizes_kept) fleet_sizes_.pop_front();
+        FleetSize most;
+        for (const FleetSize& each : fleet_sizes_) {
             most = {std::max(most.nodes, each.nodes), std::max(most.workers, each.workers)};
         }
         fleet_->nodes = most.nodes;
         fleet_->workers = most.workers;
     }
 
-    void sign_off() {
+    void deregister() {
         io_.restart();
         for (const auto& [address, connection] : connections_) {
             if (awaited_ > 0) connection->abandon();
@@ -280,15 +282,15 @@ private:
     std::map<HostPort, std::shared_ptr<RedisConnection>> connections_;
     std::size_t awaited_ = 0;
 
-    std::size_t informant_ = 0;
+    std::size_t discovery_index_ = 0;
     SteadyTime next_refresh_;
     RedisLayout answer_;
     RedisLayout layout_;
     std::string discovery_fault_;
     RedisRoutes next_routes_;
     RedisRoutes routes_;
-    std::optional<Headcount> headcount_;
-    std::deque<Headcount> headcounts_;
+    std::optional<FleetSize> fleet_size_;
+    std::deque<FleetSize> fleet_sizes_;
 
     std::map<std::string, SteadyTime> warned_at_;
     bool announce_health_ = true;

@@ -84,7 +84,7 @@ public:
     void lift_ban(const CounterRef& counter, Instant now, std::function<void(bool)> done) override {
         if (!is_shared(spec_of(counter))) return LocalCounters::lift_ban(counter, now, std::move(done));
         change_ban(RedisVerb::ban, counter, {}, [limits = in_force(), counter, done](bool succeeded) {
-            if (succeeded) limits->limits[counter.limit].book().bans.lift(limits->hasher.key(counter.key));
+            if (succeeded) limits->limits[counter.limit].shared().bans.lift(limits->hasher.key(counter.key));
             done(succeeded);
         });
     }

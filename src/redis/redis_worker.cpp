@@ -7,38 +7,38 @@ namespace {
 
 class RedisStore final : public Store {
 public:
-    RedisStore(std::shared_ptr<RedisWorker> worker, std::shared_ptr<const SharedDecision::Rulebook> rulebook)
-        : worker_{std::move(worker)}, rulebook_{std::move(rulebook)}, memory_{rulebook_->limits} {}
+    RedisStore(std::shared_ptr<RedisWorker> worker, std::shared_ptr<const SharedDecision::SharedRules> rules)
+        : worker_{std::move(worker)}, rules_{std::move(rules)}, memory_{rules_->limits} {}
 
     bool decide(Admission& admission, Instant now) override {
-        const auto is_local = [this](const Charge& charge) { return rulebook_->rules[charge.limit].empty(); };
+        const auto is_local = [this](const Charge& charge) { return rules_->rules[charge.limit].empty(); };
         if (std::all_of(admission.charges->begin(), admission.charges->end(), is_local)) {
             return memory_.decide(admission, now);
         }
-        return worker_->decide(rulebook_, admission, now);
+        return worker_->decide(rules_, admission, now);
     }
 
     void cancel(Admission& admission) override { worker_->cancel(admission); }
 
 private:
     std::shared_ptr<RedisWorker> worker_;
-    std::shared_ptr<const SharedDecision::Rulebook> rulebook_;
+    std::shared_ptr<const SharedDecision::SharedRules> rules_;
     MemoryStore memory_;
 };
 
 }  // namespace
 
 std::shared_ptr<Store> RedisWorker::open(std::shared_ptr<const LocalLimits> limits) {
-    auto rulebook = std::make_shared<SharedDecision::Rulebook>();
-    rulebook->rules.resize(limits->limits.size());
+    auto rules = std::make_shared<SharedDecision::SharedRules>();
+    rules->rules.resize(limits->limits.size());
     for (LimitIndex i = 0; i < limits->limits.size(); ++i) {
         if (!is_shared(limits->limits[i].spec())) continue;
-        for (const Gauge& gauge : limits->limits[i].gauges()) {
-            rulebook->rules[i].push_back(std::make_shared<SharedRule>(limits, i, gauge.window));
+        for (const WindowCounter& counter : limits->limits[i].counters()) {
+            rules->rules[i].push_back(std::make_shared<SharedRule>(limits, i, counter.window));
         }
     }
-    rulebook->limits = std::move(limits);
-    return std::make_shared<RedisStore>(shared_from_this(), std::move(rulebook));
+    rules->limits = std::move(limits);
+    return std::make_shared<RedisStore>(shared_from_this(), std::move(rules));
 }
 
 void RedisWorker::offer_routes(std::shared_ptr<const RedisRoutes> routes) {
@@ -61,12 +61,12 @@ void RedisWorker::take_up_routes() {
     }
     // These go ahead of the requests that follow.
     slots_.renew_all(loop().now().steady);
-    stand_in_.report();
+    fallback_.report();
 }
 
 void RedisWorker::keep_up() {
     slots_.keep_up(loop().now().steady);
-    stand_in_.report();
+    fallback_.report();
 }
 
 void RedisWorker::drain(std::function<void()> done) {
@@ -81,12 +81,12 @@ void RedisWorker::await_idle(std::function<void()> done) {
     channel_.after_next_call([this, then = std::move(done)] { await_idle(then); });
 }
 
-bool RedisWorker::decide(std::shared_ptr<const SharedDecision::Rulebook> rulebook, Admission& admission, Instant now) {
+bool RedisWorker::decide(std::shared_ptr<const SharedDecision::SharedRules> rules, Admission& admission, Instant now) {
     take_up_routes();
     if (spare_.empty()) spare_.push_back(&decisions_.emplace_back(*this));
     SharedDecision& decision = *spare_.back();
     spare_.pop_back();
-    return decision.begin(std::move(rulebook), admission, now);
+    return decision.begin(std::move(rules), admission, now);
 }
 
 void RedisWorker::cancel(const Admission& admission) {

@@ -5,7 +5,7 @@
 #include "redis/decision.hpp"
 #include "redis/held_slots.hpp"
 #include "redis/leases.hpp"
-#include "redis/stand_in.hpp"
+#include "redis/local_fallback.hpp"
 
 namespace headgate {
 
@@ -26,7 +26,7 @@ public:
     // Gives back the leases, and calls `done` when Redis has answered all that was sent or has failed to.
     void drain(std::function<void()> done);
 
-    [[nodiscard]] bool decide(std::shared_ptr<const SharedDecision::Rulebook> rulebook, Admission& admission,
+    [[nodiscard]] bool decide(std::shared_ptr<const SharedDecision::SharedRules> rules, Admission& admission,
                               Instant now);
     void cancel(const Admission& admission);
     void recycle(SharedDecision& decision) { spare_.push_back(&decision); }
@@ -35,7 +35,7 @@ public:
     [[nodiscard]] RedisBatcher& batcher() { return batcher_; }
     [[nodiscard]] HeldSlots& slots() { return slots_; }
     [[nodiscard]] Leases& leases() { return leases_; }
-    [[nodiscard]] StandIn& stand_in() { return stand_in_; }
+    [[nodiscard]] LocalFallback& fallback() { return fallback_; }
 
 private:
     void await_idle(std::function<void()> done);
@@ -44,7 +44,7 @@ private:
     RedisBatcher batcher_{channel_};
     HeldSlots slots_{batcher_};
     Leases leases_{batcher_};
-    StandIn stand_in_{batcher_};
+    LocalFallback fallback_{batcher_};
 
     std::mutex offer_mutex_;
     std::shared_ptr<const RedisRoutes> offered_routes_;

@@ -35,22 +35,22 @@ std::int64_t read_lua_number(const char* bytes) {
 SharedRule::SharedRule(std::shared_ptr<const LocalLimits> limits, LimitIndex index, const Window& window)
     : limits_{std::move(limits)},
       limit_{limits_->limits[index]},
-      gauge_{limit_.gauge(window)},
+      counter_{limit_.counter(window)},
       key_suffix_{":" + spec().name + ":" + spec().keyed_by} {
-    const std::string& format = gauge_.table->format();
+    const std::string& format = counter_.table->format();
     encoded_.append(format, 0, format.find('/')).push_back('\0');
     encoded_.append(format).push_back('\0');
     encoded_.push_back(spec().dry_run ? 1 : 0);
     encoded_.push_back(tracks_unsettled(spec()) ? 1 : 0);
-    append_lua_number(encoded_, to_micros(gauge_.window.length));
-    append_lua_number(encoded_, step_of(gauge_.meter, gauge_.window));
+    append_lua_number(encoded_, to_micros(counter_.window.length));
+    append_lua_number(encoded_, step_of(counter_.meter, counter_.window));
     append_lua_number(encoded_, to_micros(spec().longest_delay));
     append_lua_number(encoded_, to_micros(spec().ban));
 }
 
 std::string SharedRule::encode(Micros redis_time) const {
     std::string encoded = encoded_;
-    const auto* aligned = std::get_if<Aligned>(&gauge_.meter);
+    const auto* aligned = std::get_if<Aligned>(&counter_.meter);
     const std::int64_t first = aligned != nullptr ? aligned->calendar().window_at(redis_time) - 1 : 0;
     append_lua_number(encoded, first);
     for (std::int64_t i = 0; aligned != nullptr && i < calendar_starts_sent; ++i) {

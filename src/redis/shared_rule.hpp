@@ -20,7 +20,7 @@ public:
     [[nodiscard]] const LocalLimits& limits() const { return *limits_; }
     // Where this node keeps its own share, for when Redis is away.
     [[nodiscard]] const LocalLimit& limit() const { return limit_; }
-    [[nodiscard]] const Gauge& gauge() const { return gauge_; }
+    [[nodiscard]] const WindowCounter& counter() const { return counter_; }
     [[nodiscard]] const LimitSpec& spec() const { return limit_.spec(); }
     [[nodiscard]] bool holds_slots() const { return spec().algorithm == Algorithm::concurrent; }
 
@@ -32,7 +32,7 @@ public:
 private:
     std::shared_ptr<const LocalLimits> limits_;
     const LocalLimit& limit_;
-    const Gauge& gauge_;
+    const WindowCounter& counter_;
     std::string key_suffix_;
     // Up to the calendar.
     std::string encoded_;

@@ -8,7 +8,7 @@
 namespace headgate {
 namespace {
 
-RedisLayout read_cluster_slots(const RedisReply& ranges, const HostPort& informant) {
+RedisLayout read_cluster_slots(const RedisReply& ranges, const HostPort& discovery_node) {
     RedisLayout layout;
     layout.owners.assign(cluster_slot_count, RedisRoutes::unserved);
     for (std::size_t i = 0; i < std::min(ranges.size(), cluster_slot_count); ++i) {
@@ -17,7 +17,7 @@ RedisLayout read_cluster_slots(const RedisReply& ranges, const HostPort& informa
         const RedisReply master = ranges[i][2];
         if (first < 0 || first > last || last >= std::ssize(layout.owners) || master.size() < 2) continue;
         // A node that does not know its own address leaves it empty.
-        const HostPort address{master[0].text().empty() ? informant.host : std::string{master[0].text()},
+        const HostPort address{master[0].text().empty() ? discovery_node.host : std::string{master[0].text()},
                                static_cast<std::uint16_t>(master[1].integer())};
         const auto owner = std::find(layout.masters.begin(), layout.masters.end(), address) - layout.masters.begin();
         if (owner == std::ssize(layout.masters)) layout.masters.push_back(address);
@@ -34,7 +34,7 @@ Topology::Topology(const RedisSettings& settings) : settings_{settings} {
         tls_ = make_redis_tls(settings.authorities);
 }
 
-std::vector<RedisEndpoint> Topology::informants(const RedisLayout& known) const {
+std::vector<RedisEndpoint> Topology::discovery_nodes(const RedisLayout& known) const {
     std::vector<RedisEndpoint> found;
     if (settings_.topology == RedisTopology::sentinel) {
         for (RedisNode sentinel : settings_.nodes) {
@@ -53,8 +53,8 @@ std::string Topology::question() const {
     return redis_command({"SENTINEL", "get-master-addr-by-name", settings_.sentinel_master});
 }
 
-RedisLayout Topology::read_answer(const RedisReply& answer, const HostPort& informant) const {
-    if (settings_.topology == RedisTopology::cluster) return read_cluster_slots(answer, informant);
+RedisLayout Topology::read_answer(const RedisReply& answer, const HostPort& discovery_node) const {
+    if (settings_.topology == RedisTopology::cluster) return read_cluster_slots(answer, discovery_node);
     const auto port = parse_integer<std::uint16_t>(answer[1].text());
     if (!port) return {};
     return {{HostPort{std::string{answer[0].text()}, *port}}, {}};

@@ -18,10 +18,10 @@ public:
     explicit Topology(const RedisSettings& settings);
 
     // Whom to ask for the layout: the sentinels, or the cluster's seeds and the masters `known`.
-    [[nodiscard]] std::vector<RedisEndpoint> informants(const RedisLayout& known) const;
+    [[nodiscard]] std::vector<RedisEndpoint> discovery_nodes(const RedisLayout& known) const;
     [[nodiscard]] std::string question() const;
     // With no masters if the answer names none.
-    [[nodiscard]] RedisLayout read_answer(const RedisReply& answer, const HostPort& informant) const;
+    [[nodiscard]] RedisLayout read_answer(const RedisReply& answer, const HostPort& discovery_node) const;
 
     [[nodiscard]] RedisEndpoint master_at(const HostPort& address) const;
 

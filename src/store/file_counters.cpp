@@ -11,7 +11,7 @@ namespace {
 class FileCounters final : public LocalCounters {
 public:
     explicit FileCounters(std::unique_ptr<StateFile> file)
-        : LocalCounters{file->take_inheritance()},
+        : LocalCounters{file->take_initial_state()},
           file_{std::move(file)},
           saver_{start_service_thread("state-file", [this] { keep_saving(); })} {}
     ~FileCounters() override { stop_saving(); }
@@ -29,7 +29,7 @@ public:
     }
 
 private:
-    void on_holdings_changed() override { file_->follow(holdings()); }
+    void on_limit_states_changed() override { file_->follow(limit_states()); }
 
     void keep_saving() {
         std::unique_lock lock{mutex_};

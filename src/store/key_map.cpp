@@ -23,7 +23,7 @@ void KeyMap::Segment::erase(std::uint32_t hole) {
         entries[hole] = std::move(entries[i]);
         hole = i;
     }
-    entries[hole].tally.clear();
+    entries[hole].state.clear();
     entries[hole].key_ = {};
     --size;
 }

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "base/heap.hpp"
-#include "limit/tally.hpp"
+#include "limit/counter_state.hpp"
 #include "store/key_hash.hpp"
 
 namespace headgate {
 
-// A key and its tally, in 24 bytes.
+// A key and its state, in 24 bytes.
 class KeyEntry {
 public:
     [[nodiscard]] bool is_used() const { return key_.check != 0; }
@@ -27,7 +27,7 @@ public:
     static void* operator new[](std::size_t size) { return ::operator new(size); }
     static void operator delete[](void* block, std::size_t size) noexcept { delete_and_release_pages(block, size); }
 
-    Tally tally;
+    CounterState state;
 
 private:
     friend class KeyMap;

@@ -16,8 +16,8 @@ bool switches_algorithm(const LimitSpec& before, const LimitSpec& after) {
 }
 
 // Whether a window that had counters gives way to one that has none.
-bool replaces_table(const Holdings& before, const Holdings& after) {
-    const auto has_other = [](const Holdings& one, const Holdings& other) {
+bool replaces_table(const LimitState& before, const LimitState& after) {
+    const auto has_other = [](const LimitState& one, const LimitState& other) {
         return std::any_of(one.tables.begin(), one.tables.end(), [&](const auto& table) {
             return std::find(other.tables.begin(), other.tables.end(), table) == other.tables.end();
         });
@@ -31,13 +31,13 @@ std::unique_ptr<Counters> make_memory_counters() {
     return std::make_unique<LocalCounters>();
 }
 
-LocalCounters::LocalCounters(Inheritance inheritance)
+LocalCounters::LocalCounters(InitialState initial)
     : in_force_{std::make_shared<LocalLimits>(
-          LocalLimits{std::make_shared<LimitSpecs>(), {}, inheritance.hasher, inheritance.clock_shift.value_or(0)})},
-      clock_shift_{inheritance.clock_shift} {
-    for (Holdings& holdings : inheritance.holdings) {
-        const std::string name = holdings.name;
-        removed_[name] = {std::move(holdings), std::nullopt};
+          LocalLimits{std::make_shared<LimitSpecs>(), {}, initial.hasher, initial.clock_shift.value_or(0)})},
+      clock_shift_{initial.clock_shift} {
+    for (LimitState& limit_state : initial.limits) {
+        const std::string name = limit_state.name;
+        removed_[name] = {std::move(limit_state), std::nullopt};
     }
 }
 
@@ -46,7 +46,7 @@ std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpe
     std::map<std::string, Removed> earlier = removed_;
     std::map<std::string_view, const LimitSpec*> earlier_specs;
     for (const LocalLimit& limit : in_force_->limits) {
-        earlier[limit.spec().name] = {limit.holdings(), std::nullopt};
+        earlier[limit.spec().name] = {limit.limit_state(), std::nullopt};
         earlier_specs[limit.spec().name] = &limit.spec();
     }
 
@@ -56,19 +56,20 @@ std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpe
     std::vector<std::string> warnings;
     for (const LimitSpec& spec : *limits) {
         auto found = earlier.extract(spec.name);
-        Holdings* holdings = found ? &found.mapped().holdings : nullptr;
+        LimitState* limit_state = found ? &found.mapped().limit_state : nullptr;
         const LimitSpec* before = earlier_specs[spec.name];
         std::string_view changed;
-        if (holdings != nullptr && holdings->keyed_by != spec.keyed_by) {
+        if (limit_state != nullptr && limit_state->keyed_by != spec.keyed_by) {
             changed = "`per`";
-            holdings = nullptr;
-        } else if (holdings != nullptr && before != nullptr && switches_algorithm(*before, spec) &&
+            limit_state = nullptr;
+        } else if (limit_state != nullptr && before != nullptr && switches_algorithm(*before, spec) &&
                    !is_counted_elsewhere(spec)) {
             changed = "algorithm";
-            holdings->tables.clear();
+            limit_state->tables.clear();
         }
-        const LocalLimit& limit = next->limits.emplace_back(spec, holdings);
-        if (holdings != nullptr && replaces_table(*holdings, limit.holdings())) changed = "window or algorithm";
+        const LocalLimit& limit = next->limits.emplace_back(spec, limit_state);
+        if (limit_state != nullptr && replaces_table(*limit_state, limit.limit_state()))
+            changed = "window or algorithm";
         if (!changed.empty()) {
             warnings.push_back(fmt::format("limit \"{}\" starts afresh, because its {} changed", spec.name, changed));
         }
@@ -79,14 +80,14 @@ std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpe
     }
     removed_ = std::move(earlier);
     superseded_.push_back(std::exchange(in_force_, std::move(next)));
-    on_holdings_changed();
+    on_limit_states_changed();
     return warnings;
 }
 
-std::vector<Holdings> LocalCounters::holdings() const {
-    std::vector<Holdings> all;
-    for (const LocalLimit& limit : in_force_->limits) all.push_back(limit.holdings());
-    for (const auto& [name, removed] : removed_) all.push_back(removed.holdings);
+std::vector<LimitState> LocalCounters::limit_states() const {
+    std::vector<LimitState> all;
+    for (const LocalLimit& limit : in_force_->limits) all.push_back(limit.limit_state());
+    for (const auto& [name, removed] : removed_) all.push_back(removed.limit_state);
     return all;
 }
 
@@ -98,7 +99,7 @@ void LocalCounters::drop_removed(Instant now) {
     const auto is_over = [&](const auto& item) {
         return item.second.kept_until && *item.second.kept_until <= now.steady;
     };
-    if (std::erase_if(removed_, is_over) > 0) on_holdings_changed();
+    if (std::erase_if(removed_, is_over) > 0) on_limit_states_changed();
 }
 
 void LocalCounters::maintain(Instant now) {
@@ -114,10 +115,10 @@ void LocalCounters::shut_down(Instant /*now*/, std::function<void()> done) {
 
 void LocalCounters::look_up(const CounterRef& counter, Instant now,
                             std::function<void(std::optional<CounterReading>)> done) {
-    Bid bid;
-    in_force_->aim(bid, counter.limit, counter.quota, 0);
-    bid.key = in_force_->hasher.key(counter.key);
-    const Outcome outcome = read_bid(bid, in_force_->moment(now));
+    LocalCharge local;
+    in_force_->prepare(local, counter.limit, counter.quota, 0);
+    local.key = in_force_->hasher.key(counter.key);
+    const Outcome outcome = read_locally(local, in_force_->moment(now));
     done(CounterReading{outcome.limit, outcome.remaining, outcome.reset, outcome.retry_after});
 }
 
@@ -128,12 +129,12 @@ void LocalCounters::reset(const CounterRef& counter, Instant /*now*/, std::funct
 
 void LocalCounters::ban(const CounterRef& counter, Duration length, Instant now, std::function<void(bool)> done) {
     const Micros until = in_force_->moment(now).steady + to_micros(length);
-    in_force_->limits[counter.limit].book().bans.add(in_force_->hasher.key(counter.key), counter.key, until);
+    in_force_->limits[counter.limit].shared().bans.add(in_force_->hasher.key(counter.key), counter.key, until);
     done(true);
 }
 
 void LocalCounters::lift_ban(const CounterRef& counter, Instant /*now*/, std::function<void(bool)> done) {
-    in_force_->limits[counter.limit].book().bans.lift(in_force_->hasher.key(counter.key));
+    in_force_->limits[counter.limit].shared().bans.lift(in_force_->hasher.key(counter.key));
     done(true);
 }
 
@@ -142,7 +143,7 @@ void LocalCounters::list_bans(Instant now, std::function<void(std::optional<std:
     std::vector<Ban> bans;
     for (const LocalLimit& limit : in_force_->limits) {
         if (limit.spec().dry_run) continue;
-        for (BanRecord& record : limit.book().bans.in_force(steady)) {
+        for (BanRecord& record : limit.shared().bans.in_force(steady)) {
             bans.push_back({limit.spec().name, std::move(record.text), now.wall + to_duration(*record.until - steady)});
         }
     }
@@ -152,15 +153,15 @@ void LocalCounters::list_bans(Instant now, std::function<void(std::optional<std:
 void LocalCounters::report(MetricSink& sink) const {
     for (const LocalLimit& limit : in_force_->limits) {
         const MetricLabel name{"limit", limit.spec().name};
-        const LimitBook& book = limit.book();
+        const BansAndStats& shared = limit.shared();
         sink.gauge("headgate_keys", "Keys that a limit holds in memory.", {name},
                    static_cast<double>(limit.key_count()));
         sink.gauge("headgate_bans", "Bans that a limit holds in memory.", {name},
-                   static_cast<double>(book.bans.size()));
+                   static_cast<double>(shared.bans.size()));
         sink.counter("headgate_evictions_total", "Keys forgotten before they had recovered, because of max_keys.",
-                     {name}, static_cast<double>(book.evictions));
+                     {name}, static_cast<double>(shared.evictions));
         sink.counter("headgate_keys_turned_away_total", "New keys for which max_keys left no room.", {name},
-                     static_cast<double>(book.turned_away));
+                     static_cast<double>(shared.turned_away));
     }
 }
 

@@ -9,17 +9,17 @@
 namespace headgate {
 
 // What counters start from.
-struct Inheritance {
+struct InitialState {
     KeyHasher hasher;
     // As in LocalLimits; unset where nothing was counted before.
     std::optional<Micros> clock_shift;
-    std::vector<Holdings> holdings;
+    std::vector<LimitState> limits;
 };
 
 // The counters in memory. The state file and Redis both build on them.
 class LocalCounters : public Counters {
 public:
-    explicit LocalCounters(Inheritance inheritance = {});
+    explicit LocalCounters(InitialState initial = {});
 
     std::vector<std::string> configure(std::shared_ptr<const LimitSpecs> limits, Instant now) override;
     [[nodiscard]] std::shared_ptr<Store> open(Executor& worker) override;
@@ -36,17 +36,17 @@ public:
 
     [[nodiscard]] const std::shared_ptr<const LocalLimits>& in_force() const { return in_force_; }
     // Of the limits in force, and of those removed in the last minute.
-    [[nodiscard]] std::vector<Holdings> holdings() const;
+    [[nodiscard]] std::vector<LimitState> limit_states() const;
 
 protected:
-    // Called when `holdings` has changed, before any store can use a new table.
-    virtual void on_holdings_changed() {}
+    // Called when `limit_state` has changed, before any store can use a new table.
+    virtual void on_limit_states_changed() {}
     // Whether others count the limit too, so that only a table of another format starts it afresh.
     [[nodiscard]] virtual bool is_counted_elsewhere(const LimitSpec& /*spec*/) const { return false; }
 
 private:
     struct Removed {
-        Holdings holdings;
+        LimitState limit_state;
         // Unset until the first `configure`.
         std::optional<SteadyTime> kept_until;
     };

@@ -25,16 +25,16 @@ bool erase_key(Table& table, const KeyHash& key) {
 }
 
 // Looks at a run of keys from a place that `draw` picks, and keeps the least spent in `victim`.
-void sample_keys(const Gauge& gauge, std::uint32_t draw, Moment now, std::optional<Victim>& victim) {
+void sample_keys(const WindowCounter& counter, std::uint32_t draw, Moment now, std::optional<Victim>& victim) {
     std::size_t left = eviction_sample;
     const auto consider = [&](const KeyEntry& entry) {
-        const Units spent = gauge.spent_at_most(entry.tally, now);
-        if (!victim || spent < victim->spent) victim = Victim{gauge.table.get(), entry.key(), spent};
+        const Units spent = counter.spent_at_most(entry.state, now);
+        if (!victim || spent < victim->spent) victim = Victim{counter.table.get(), entry.key(), spent};
         left = spent == 0 ? 0 : left - 1;
         return left > 0;
     };
     for (std::size_t i = 0; i < Table::shard_count && left > 0; ++i) {
-        Shard& shard = gauge.table->shards()[(draw + i) % Table::shard_count];
+        Shard& shard = counter.table->shards()[(draw + i) % Table::shard_count];
         const std::lock_guard lock{shard.lock};
         const std::size_t segments = shard.keys.segment_count();
         for (std::size_t j = 0; j < segments && left > 0; ++j) {
@@ -43,7 +43,7 @@ void sample_keys(const Gauge& gauge, std::uint32_t draw, Moment now, std::option
     }
 }
 
-std::shared_ptr<Table> table_for(const std::string& format, const Holdings* earlier) {
+std::shared_ptr<Table> table_for(const std::string& format, const LimitState* earlier) {
     if (earlier != nullptr) {
         for (const auto& table : earlier->tables) {
             if (table->format() == format) return table;
@@ -54,33 +54,33 @@ std::shared_ptr<Table> table_for(const std::string& format, const Holdings* earl
 
 }  // namespace
 
-LocalLimit::LocalLimit(const LimitSpec& spec, const Holdings* earlier)
-    : spec_{&spec}, book_{earlier != nullptr ? earlier->book : std::make_shared<LimitBook>()} {
+LocalLimit::LocalLimit(const LimitSpec& spec, const LimitState* earlier)
+    : spec_{&spec}, shared_{earlier != nullptr ? earlier->shared : std::make_shared<BansAndStats>()} {
     // A limit whose every value is `unlimited` charges nothing, but can be looked at like any other.
     const std::vector<Quota> placeholder{Quota{0, Window{std::chrono::seconds{1}}, 0}};
     for (const Quota& quota : spec.quotas.empty() ? placeholder : spec.quotas) {
-        const std::string format = tally_format(spec, quota.window);
-        const auto has_format = [&](const Gauge& gauge) { return gauge.table->format() == format; };
-        const auto has_window = [&](const Gauge& gauge) { return gauge.window == quota.window; };
-        if (std::none_of(gauges_.begin(), gauges_.end(), has_window)) {
+        const std::string format = state_format(spec, quota.window);
+        const auto has_format = [&](const WindowCounter& counter) { return counter.table->format() == format; };
+        const auto has_window = [&](const WindowCounter& counter) { return counter.window == quota.window; };
+        if (std::none_of(counters_.begin(), counters_.end(), has_window)) {
             // `24h` and `day` are two windows with one table.
-            const auto twin = std::find_if(gauges_.begin(), gauges_.end(), has_format);
-            auto table = twin != gauges_.end() ? twin->table : table_for(format, earlier);
-            const Demand slowest = twin != gauges_.end() ? twin->slowest : Demand{max_amount, max_amount};
-            gauges_.push_back({quota.window, make_meter(spec, quota.window), std::move(table), slowest});
+            const auto twin = std::find_if(counters_.begin(), counters_.end(), has_format);
+            auto table = twin != counters_.end() ? twin->table : table_for(format, earlier);
+            const Demand slowest = twin != counters_.end() ? twin->slowest : Demand{max_amount, max_amount};
+            counters_.push_back({quota.window, make_meter(spec, quota.window), std::move(table), slowest});
         }
-        for (Gauge& gauge : gauges_) {
-            if (has_format(gauge) && quota.amount > 0)
-                gauge.slowest.amount = std::min(gauge.slowest.amount, quota.amount);
+        for (WindowCounter& counter : counters_) {
+            if (has_format(counter) && quota.amount > 0)
+                counter.slowest.amount = std::min(counter.slowest.amount, quota.amount);
         }
     }
-    for (const Gauge& gauge : gauges_) {
-        if (std::find(tables_.begin(), tables_.end(), gauge.table) == tables_.end()) tables_.push_back(gauge.table);
+    for (const WindowCounter& counter : counters_) {
+        if (std::find(tables_.begin(), tables_.end(), counter.table) == tables_.end()) tables_.push_back(counter.table);
     }
 }
 
-Holdings LocalLimit::holdings() const {
-    return {spec_->name, spec_->keyed_by, book_, tables_};
+LimitState LocalLimit::limit_state() const {
+    return {spec_->name, spec_->keyed_by, shared_, tables_};
 }
 
 std::size_t LocalLimit::key_count() const {
@@ -89,32 +89,32 @@ std::size_t LocalLimit::key_count() const {
     return count;
 }
 
-bool LocalLimit::reserve_key(const Gauge& gauge, bool regardless) const {
-    ++gauge.table->key_count;
-    if (regardless || (key_count() <= spec_->max_keys && book_->bans.size() < spec_->max_keys)) return true;
-    --gauge.table->key_count;
+bool LocalLimit::reserve_key(const WindowCounter& counter, bool regardless) const {
+    ++counter.table->key_count;
+    if (regardless || (key_count() <= spec_->max_keys && shared_->bans.size() < spec_->max_keys)) return true;
+    --counter.table->key_count;
     return false;
 }
 
 bool LocalLimit::make_room(Moment now) const {
-    if (book_->bans.size() >= spec_->max_keys) {
-        book_->bans.sweep(now.steady);
-        if (book_->bans.size() >= spec_->max_keys) return false;
+    if (shared_->bans.size() >= spec_->max_keys) {
+        shared_->bans.sweep(now.steady);
+        if (shared_->bans.size() >= spec_->max_keys) return false;
     }
     if (key_count() < spec_->max_keys) return true;
     // A key of a `concurrent` limit is there only while it holds a slot.
     if (spec_->algorithm == Algorithm::concurrent) return false;
 
-    const std::uint32_t draw = ++book_->samples_taken * 2'654'435'761U;
+    const std::uint32_t draw = ++shared_->samples_taken * 2'654'435'761U;
     std::optional<Victim> victim;
-    for (const Gauge& gauge : gauges_) sample_keys(gauge, draw, now, victim);
-    if (victim && erase_key(*victim->table, victim->key) && victim->spent > 0) ++book_->evictions;
+    for (const WindowCounter& counter : counters_) sample_keys(counter, draw, now, victim);
+    if (victim && erase_key(*victim->table, victim->key) && victim->spent > 0) ++shared_->evictions;
     // Without a victim, other threads are between counting their keys and inserting them.
     return true;
 }
 
 void LocalLimit::reset(const KeyHash& key) const {
-    book_->bans.lift(key);
+    shared_->bans.lift(key);
     if (spec_->algorithm == Algorithm::concurrent) return;
     for (const auto& table : tables_) erase_key(*table, key);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "limit/charges.hpp"
-#include "store/bid.hpp"
+#include "store/local_charge.hpp"
 
 namespace headgate {
 
@@ -21,16 +21,16 @@ struct LocalLimits {
     // By LimitIndex.
     std::vector<LocalLimit> limits;
     KeyHasher hasher;
-    // Added to the steady clock, so that tallies from before a restart keep their meaning.
+    // Added to the steady clock, so that states from before a restart keep their meaning.
     Micros clock_shift = 0;
 
     [[nodiscard]] Moment moment(Instant at) const { return moment_of(at, clock_shift); }
 
-    // Fills in all of a bid's question but its key.
-    void aim(Bid& bid, LimitIndex index, const Quota& quota, Units cost) const {
-        bid.limit = &limits[index];
-        bid.gauge = &bid.limit->gauge(quota.window);
-        bid.demand = demand_of(bid.limit->spec(), quota, cost);
+    // Fills in all of a local's question but its key.
+    void prepare(LocalCharge& local, LimitIndex index, const Quota& quota, Units cost) const {
+        local.limit = &limits[index];
+        local.counter = &local.limit->counter(quota.window);
+        local.demand = demand_of(local.limit->spec(), quota, cost);
     }
 };
 

@@ -21,7 +21,7 @@ private:
     void close(const Receipt& receipt, Units cost, Instant now) const;
 
     std::shared_ptr<const LocalLimits> limits_;
-    std::vector<Bid> bids_;
+    std::vector<LocalCharge> locals_;
 };
 
 }  // namespace headgate

@@ -7,7 +7,7 @@ namespace headgate {
 namespace {
 
 // Far more than any algorithm keeps, and few enough that their sum cannot overflow.
-constexpr std::uint64_t max_saved_notches = 1 << 20;
+constexpr std::uint64_t max_saved_buckets = 1 << 20;
 // Beyond every window and any sensible ban.
 constexpr Micros longest_downtime = longest_wait / 10;
 
@@ -42,7 +42,7 @@ public:
     }
     std::int64_t time(std::int64_t after = 0) {
         const std::int64_t value = after + signed_number();
-        if (std::abs(value) >= Tally::time_bound) throw MalformedFrame{};
+        if (std::abs(value) >= CounterState::time_bound) throw MalformedFrame{};
         return value;
     }
     std::string text() { return std::string{take(number())}; }
@@ -62,12 +62,12 @@ public:
     void apply(PayloadReader payload) {
         const char kind = payload.take(1).front();
         const Moment written{payload.time(), payload.time()};
-        if (kind == state_layout::roster_frame) {
-            apply_roster(payload);
+        if (kind == state_layout::limit_list_frame) {
+            apply_limit_list(payload);
         } else if (kind == state_layout::bans_frame) {
             apply_bans(payload);
-        } else if (kind == state_layout::tallies_frame) {
-            apply_tallies(payload);
+        } else if (kind == state_layout::states_frame) {
+            apply_states(payload);
         } else if (kind != state_layout::clock_frame) {
             throw MalformedFrame{};
         }
@@ -76,43 +76,43 @@ public:
 
     void finish(DecodedState& state, Instant now) {
         std::size_t live = 1;
-        for (auto& [name, holdings] : limits_) {
-            live += holdings.book->bans.size();
-            for (const auto& table : holdings.tables) live += table->key_count;
-            state.inheritance.holdings.push_back(std::move(holdings));
+        for (auto& [name, limit_state] : limits_) {
+            live += limit_state.shared->bans.size();
+            for (const auto& table : limit_state.tables) live += table->key_count;
+            state.initial.limits.push_back(std::move(limit_state));
         }
         state.live_bytes = state.sound_bytes / records_ * live;
         if (!last_written_) return;
         const Micros down = to_micros(now.wall.time_since_epoch()) - last_written_->wall;
-        state.inheritance.clock_shift = last_written_->steady + std::clamp<Micros>(down, 0, longest_downtime) -
-                                        to_micros(now.steady.time_since_epoch());
+        state.initial.clock_shift = last_written_->steady + std::clamp<Micros>(down, 0, longest_downtime) -
+                                    to_micros(now.steady.time_since_epoch());
     }
 
 private:
-    Holdings& read_limit(PayloadReader& payload) {
+    LimitState& read_limit(PayloadReader& payload) {
         const std::string name = payload.text();
         const std::string keyed_by = payload.text();
-        Holdings& holdings = limits_[name];
-        if (holdings.book == nullptr || holdings.keyed_by != keyed_by) {
-            holdings = {name, keyed_by, std::make_shared<LimitBook>(), {}};
+        LimitState& limit_state = limits_[name];
+        if (limit_state.shared == nullptr || limit_state.keyed_by != keyed_by) {
+            limit_state = {name, keyed_by, std::make_shared<BansAndStats>(), {}};
         }
-        return holdings;
+        return limit_state;
     }
 
-    static std::shared_ptr<Table> read_table(PayloadReader& payload, Holdings& holdings) {
+    static std::shared_ptr<Table> read_table(PayloadReader& payload, LimitState& limit_state) {
         const std::string format = payload.text();
-        for (const auto& table : holdings.tables) {
+        for (const auto& table : limit_state.tables) {
             if (table->format() == format) return table;
         }
-        return holdings.tables.emplace_back(std::make_shared<Table>(format));
+        return limit_state.tables.emplace_back(std::make_shared<Table>(format));
     }
 
-    void apply_roster(PayloadReader& payload) {
-        std::map<std::string, Holdings> listed;
+    void apply_limit_list(PayloadReader& payload) {
+        std::map<std::string, LimitState> listed;
         while (!payload.at_end()) {
-            Holdings& before = read_limit(payload);
-            Holdings after{before.name, before.keyed_by, before.book, {}};
-            if (payload.number(1) == 0) after.book = std::make_shared<LimitBook>();
+            LimitState& before = read_limit(payload);
+            LimitState after{before.name, before.keyed_by, before.shared, {}};
+            if (payload.number(1) == 0) after.shared = std::make_shared<BansAndStats>();
             for (std::uint64_t tables = payload.number(); tables > 0; --tables) {
                 const auto table = read_table(payload, before);
                 after.tables.push_back(payload.number(1) == 1 ? table : std::make_shared<Table>(table->format()));
@@ -123,7 +123,7 @@ private:
     }
 
     void apply_bans(PayloadReader& payload) {
-        BanList& bans = read_limit(payload).book->bans;
+        BanList& bans = read_limit(payload).shared->bans;
         for (; !payload.at_end(); ++records_) {
             const KeyHash key = payload.key();
             if (payload.number(1) == 0) {
@@ -135,17 +135,17 @@ private:
         }
     }
 
-    void apply_tallies(PayloadReader& payload) {
+    void apply_states(PayloadReader& payload) {
         const auto table = read_table(payload, read_limit(payload));
         if (!table->outlasts_requests()) throw MalformedFrame{};
         for (; !payload.at_end(); ++records_) {
             const KeyHash key = payload.key();
-            Tally tally = read_tally(payload);
+            CounterState counted = read_state(payload);
             KeyMap& keys = table->shard_of(key).keys;
             KeyEntry* entry = keys.find(key);
-            if (!tally.empty()) {
+            if (!counted.empty()) {
                 if (entry == nullptr) ++table->key_count;
-                (entry != nullptr ? *entry : keys.insert(key)).tally = std::move(tally);
+                (entry != nullptr ? *entry : keys.insert(key)).state = std::move(counted);
             } else if (entry != nullptr) {
                 keys.erase(*entry);
                 --table->key_count;
@@ -153,19 +153,19 @@ private:
         }
     }
 
-    static Tally read_tally(PayloadReader& payload) {
-        Tally tally;
-        Notch notch;
-        for (std::uint64_t count = payload.number(max_saved_notches); count > 0; --count) {
-            notch.time = payload.time(notch.time);
-            notch.value = static_cast<Units>(payload.number(Tally::max_value));
-            if (notch.value == 0) throw MalformedFrame{};
-            tally.push_back(notch);
+    static CounterState read_state(PayloadReader& payload) {
+        CounterState counted;
+        Bucket bucket;
+        for (std::uint64_t count = payload.number(max_saved_buckets); count > 0; --count) {
+            bucket.time = payload.time(bucket.time);
+            bucket.value = static_cast<Units>(payload.number(CounterState::max_value));
+            if (bucket.value == 0) throw MalformedFrame{};
+            counted.push_back(bucket);
         }
-        return tally;
+        return counted;
     }
 
-    std::map<std::string, Holdings> limits_;
+    std::map<std::string, LimitState> limits_;
     std::optional<Moment> last_written_;
     std::size_t records_ = 1;
 };
@@ -194,7 +194,7 @@ DecodedState decode_state(std::string_view bytes, Instant now) {
     using namespace state_layout;
     DecodedState state;
     if (bytes.empty()) return state;
-    state.damage = read_state_header(bytes, state.inheritance.hasher);
+    state.damage = read_state_header(bytes, state.initial.hasher);
     if (!state.damage.empty()) return state;
 
     StateRebuilder rebuilder;

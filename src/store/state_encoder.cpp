@@ -18,19 +18,19 @@ void StateEncoder::clock(Moment now) {
     end_frame();
 }
 
-void StateEncoder::roster(const std::vector<Holdings>& all, const std::vector<Holdings>& before, Moment now) {
+void StateEncoder::limit_list(const std::vector<LimitState>& all, const std::vector<LimitState>& before, Moment now) {
     std::set<const void*> known;
-    for (const Holdings& holdings : before) {
-        known.insert(holdings.book.get());
-        for (const auto& table : holdings.tables) known.insert(table.get());
+    for (const LimitState& limit_state : before) {
+        known.insert(limit_state.shared.get());
+        for (const auto& table : limit_state.tables) known.insert(table.get());
     }
-    begin_frame(state_layout::roster_frame, now);
-    for (const Holdings& holdings : all) {
-        text(holdings.name);
-        text(holdings.keyed_by);
-        number(known.count(holdings.book.get()));
-        number(holdings.tables.size());
-        for (const auto& table : holdings.tables) {
+    begin_frame(state_layout::limit_list_frame, now);
+    for (const LimitState& limit_state : all) {
+        text(limit_state.name);
+        text(limit_state.keyed_by);
+        number(known.count(limit_state.shared.get()));
+        number(limit_state.tables.size());
+        for (const auto& table : limit_state.tables) {
             text(table->format());
             number(known.count(table.get()));
         }
@@ -38,11 +38,11 @@ void StateEncoder::roster(const std::vector<Holdings>& all, const std::vector<Ho
     end_frame();
 }
 
-void StateEncoder::bans(const Holdings& holdings, std::span<const BanRecord> records, Moment now) {
+void StateEncoder::bans(const LimitState& limit_state, std::span<const BanRecord> records, Moment now) {
     if (records.empty()) return;
     begin_frame(state_layout::bans_frame, now);
-    text(holdings.name);
-    text(holdings.keyed_by);
+    text(limit_state.name);
+    text(limit_state.keyed_by);
     for (const BanRecord& record : records) {
         hash(record.key);
         number(record.until ? 1 : 0);
@@ -53,27 +53,27 @@ void StateEncoder::bans(const Holdings& holdings, std::span<const BanRecord> rec
     end_frame();
 }
 
-void StateEncoder::begin_tallies(const Holdings& holdings, const Table& table, Moment now) {
-    begin_frame(state_layout::tallies_frame, now);
-    text(holdings.name);
-    text(holdings.keyed_by);
+void StateEncoder::begin_states(const LimitState& limit_state, const Table& table, Moment now) {
+    begin_frame(state_layout::states_frame, now);
+    text(limit_state.name);
+    text(limit_state.keyed_by);
     text(table.format());
     records_start_ = bytes_.size();
 }
 
-void StateEncoder::tally(const KeyHash& key, const Tally& tally) {
+void StateEncoder::state(const KeyHash& key, const CounterState& state) {
     hash(key);
-    const std::size_t size = tally.size();
+    const std::size_t size = state.size();
     number(size);
     std::int64_t previous = 0;
     for (std::size_t i = 0; i < size; ++i) {
-        const Notch notch = tally[i];
-        signed_number(notch.time - std::exchange(previous, notch.time));
-        number(static_cast<std::uint64_t>(notch.value));
+        const Bucket bucket = state[i];
+        signed_number(bucket.time - std::exchange(previous, bucket.time));
+        number(static_cast<std::uint64_t>(bucket.value));
     }
 }
 
-void StateEncoder::end_tallies() {
+void StateEncoder::end_states() {
     if (bytes_.size() == records_start_) return bytes_.resize(frame_start_);
     end_frame();
 }

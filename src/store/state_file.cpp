@@ -32,9 +32,9 @@ std::filesystem::path resolve_state_path(const std::filesystem::path& given) {
     return path;
 }
 
-bool same_holdings(const std::vector<Holdings>& a, const std::vector<Holdings>& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Holdings& one, const Holdings& other) {
-        return one.book == other.book && one.tables == other.tables;
+bool same_limit_states(const std::vector<LimitState>& a, const std::vector<LimitState>& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const LimitState& one, const LimitState& other) {
+        return one.shared == other.shared && one.tables == other.tables;
     });
 }
 
@@ -48,10 +48,10 @@ StateFile::StateFile(const std::filesystem::path& path, const Clock& clock, Log&
                         path_.string())};
     }
     load();
-    hasher_ = inheritance_.hasher;
-    if (!inheritance_.clock_shift) inheritance_.clock_shift = shift_to_wall_clock(clock_.now());
-    clock_shift_ = *inheritance_.clock_shift;
-    roster_ = inheritance_.holdings;
+    hasher_ = initial_.hasher;
+    if (!initial_.clock_shift) initial_.clock_shift = shift_to_wall_clock(clock_.now());
+    clock_shift_ = *initial_.clock_shift;
+    limits_ = initial_.limits;
     if (file_ == nullptr) save();
 }
 
@@ -64,7 +64,7 @@ void StateFile::load() {
         throw std::runtime_error{
             fmt::format("the state file {} {}; upgrade headgate, or move the file away", path_.string(), newer.what())};
     }
-    inheritance_ = std::move(state.inheritance);
+    initial_ = std::move(state.initial);
     live_bytes_ = state.live_bytes;
     std::error_code absent;
     std::filesystem::remove(with_suffix(path_, ".new"), absent);
@@ -97,9 +97,9 @@ Moment StateFile::moment() const {
     return moment_of(clock_.now(), clock_shift_);
 }
 
-void StateFile::follow(std::vector<Holdings> holdings) {
-    for (const Holdings& each : holdings) {
-        each.book->bans.track_changes();
+void StateFile::follow(std::vector<LimitState> limit_state) {
+    for (const LimitState& each : limit_state) {
+        each.shared->bans.track_changes();
         for (const auto& table : each.tables) {
             if (!table->outlasts_requests()) continue;
             for (Shard& shard : table->shards()) {
@@ -108,9 +108,10 @@ void StateFile::follow(std::vector<Holdings> holdings) {
             }
         }
     }
-    std::sort(holdings.begin(), holdings.end(), [](const Holdings& a, const Holdings& b) { return a.name < b.name; });
+    std::sort(limit_state.begin(), limit_state.end(),
+              [](const LimitState& a, const LimitState& b) { return a.name < b.name; });
     const std::lock_guard lock{mutex_};
-    next_roster_ = std::move(holdings);
+    next_limits_ = std::move(limit_state);
 }
 
 bool StateFile::attempt(const std::function<void()>& step) {
@@ -132,7 +133,7 @@ bool StateFile::attempt(const std::function<void()>& step) {
 void StateFile::save() {
     if (file_ != nullptr && file_->was_deleted()) file_.reset();
     // Not during a rewrite, which could otherwise copy a table that has been replaced.
-    adopt_roster();
+    adopt_limit_list();
     attempt([this] { append_changes(); });
     if (wants_rewrite() && clock_.now().steady >= next_rewrite_) {
         rewrite_failed_ = !attempt([this] { rewrite(); });
@@ -155,26 +156,26 @@ bool StateFile::close() {
     return false;
 }
 
-void StateFile::adopt_roster() {
-    std::optional<std::vector<Holdings>> next;
+void StateFile::adopt_limit_list() {
+    std::optional<std::vector<LimitState>> next;
     {
         const std::lock_guard lock{mutex_};
-        next.swap(next_roster_);
+        next.swap(next_limits_);
     }
-    if (!next || same_holdings(*next, roster_)) return;
-    if (file_ != nullptr) changes_.roster(*next, roster_, moment());
-    roster_ = std::move(*next);
+    if (!next || same_limit_states(*next, limits_)) return;
+    if (file_ != nullptr) changes_.limit_list(*next, limits_, moment());
+    limits_ = std::move(*next);
 }
 
 void StateFile::append_changes() {
     next_append_ = clock_.now().steady + save_interval;
     if (file_ == nullptr) return;
     write_changes();
-    for (const Holdings& holdings : roster_) {
-        changes_.bans(holdings, holdings.book->bans.take_changes(incomplete_), moment());
-        for (const auto& table : holdings.tables) {
+    for (const LimitState& limit_state : limits_) {
+        changes_.bans(limit_state, limit_state.shared->bans.take_changes(incomplete_), moment());
+        for (const auto& table : limit_state.tables) {
             for (Shard& shard : table->shards()) {
-                encode_changes(holdings, *table, shard);
+                encode_changes(limit_state, *table, shard);
                 if (changes_.bytes().size() >= write_chunk) write_changes();
             }
         }
@@ -187,7 +188,7 @@ void StateFile::append_changes() {
     write_changes();
 }
 
-void StateFile::encode_changes(const Holdings& holdings, const Table& table, Shard& shard) {
+void StateFile::encode_changes(const LimitState& limit_state, const Table& table, Shard& shard) {
     changed_keys_.clear();
     {
         const std::lock_guard lock{shard.lock};
@@ -195,8 +196,8 @@ void StateFile::encode_changes(const Holdings& holdings, const Table& table, Sha
         changed_keys_.swap(shard.changes->keys);
         incomplete_ = std::exchange(shard.changes->overflowed, false) || incomplete_;
     }
-    const Tally erased;
-    changes_.begin_tallies(holdings, table, moment());
+    const CounterState erased;
+    changes_.begin_states(limit_state, table, moment());
     for (std::span<const KeyHash> rest = changed_keys_; !rest.empty();) {
         const auto batch = rest.first(std::min(rest.size(), saved_keys_per_lock));
         rest = rest.subspan(batch.size());
@@ -206,10 +207,10 @@ void StateFile::encode_changes(const Holdings& holdings, const Table& table, Sha
         for (const KeyHash& key : batch) {
             KeyEntry* entry = shard.keys.find(key);
             if (entry != nullptr) entry->set_unsaved(false);
-            changes_.tally(key, entry != nullptr ? entry->tally : erased);
+            changes_.state(key, entry != nullptr ? entry->state : erased);
         }
     }
-    changes_.end_tallies();
+    changes_.end_states();
 }
 
 void StateFile::write_changes() {
@@ -252,32 +253,32 @@ void StateFile::rewrite() {
 void StateFile::copy_everything() {
     copy_.clear();
     copy_.header(hasher_);
-    copy_.roster(roster_, {}, moment());
-    for (const Holdings& holdings : roster_) {
-        copy_.bans(holdings, holdings.book->bans.in_force(moment().steady), moment());
-        for (const auto& table : holdings.tables) {
+    copy_.limit_list(limits_, {}, moment());
+    for (const LimitState& limit_state : limits_) {
+        copy_.bans(limit_state, limit_state.shared->bans.in_force(moment().steady), moment());
+        for (const auto& table : limit_state.tables) {
             if (!table->outlasts_requests()) continue;
-            for (Shard& shard : table->shards()) copy_shard(holdings, *table, shard);
+            for (Shard& shard : table->shards()) copy_shard(limit_state, *table, shard);
         }
     }
     successor_->append(copy_.bytes());
     copy_.clear();
 }
 
-void StateFile::copy_shard(const Holdings& holdings, const Table& table, Shard& shard) {
+void StateFile::copy_shard(const LimitState& limit_state, const Table& table, Shard& shard) {
     const auto copy_entry = [this](const KeyEntry& entry) {
-        copy_.tally(entry.key(), entry.tally);
+        copy_.state(entry.key(), entry.state);
         return true;
     };
     for (std::size_t segment = 0, segments = 1; segment < segments; ++segment) {
-        copy_.begin_tallies(holdings, table, moment());
+        copy_.begin_states(limit_state, table, moment());
         copy_.make_room();
         {
             const auto lock = shard.lock.lock_after_others();
             segments = shard.keys.segment_count();
             if (segment < segments) shard.keys.walk(segment, 0, copy_entry);
         }
-        copy_.end_tallies();
+        copy_.end_states();
         if (copy_.bytes().size() >= write_chunk) pace_rewrite();
     }
 }

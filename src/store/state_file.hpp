@@ -19,10 +19,10 @@ public:
     StateFile(const std::filesystem::path& path, const Clock& clock, Log& log);
 
     // What was read. Call it once.
-    [[nodiscard]] Inheritance take_inheritance() { return std::move(inheritance_); }
+    [[nodiscard]] InitialState take_initial_state() { return std::move(initial_); }
 
     // Says what there is to save from now on.
-    void follow(std::vector<Holdings> holdings);
+    void follow(std::vector<LimitState> limit_state);
     // Appends the changes, and writes the file anew when it has grown enough. Failures are logged and counted.
     void save();
     // Saves for the last time, and waits for the disk. False if that failed.
@@ -37,14 +37,14 @@ private:
     // Runs `step`, and says whether it went without a failure of the disk.
     bool attempt(const std::function<void()>& step);
     void append_changes();
-    void adopt_roster();
-    void encode_changes(const Holdings& holdings, const Table& table, Shard& shard);
+    void adopt_limit_list();
+    void encode_changes(const LimitState& limit_state, const Table& table, Shard& shard);
     void write_changes();
 
     [[nodiscard]] bool wants_rewrite() const;
     void rewrite();
     void copy_everything();
-    void copy_shard(const Holdings& holdings, const Table& table, Shard& shard);
+    void copy_shard(const LimitState& limit_state, const Table& table, Shard& shard);
     // Between the steps of a rewrite: writes what was copied, and keeps the old file up to date meanwhile.
     void pace_rewrite();
 
@@ -52,14 +52,14 @@ private:
     const Clock& clock_;
     Log& log_;
     PrivateFile lock_;
-    Inheritance inheritance_;
+    InitialState initial_;
     KeyHasher hasher_;
     Micros clock_shift_ = 0;
 
     std::mutex mutex_;
-    std::optional<std::vector<Holdings>> next_roster_;
+    std::optional<std::vector<LimitState>> next_limits_;
 
-    std::vector<Holdings> roster_;
+    std::vector<LimitState> limits_;
     // Null until a file has been written whole.
     std::unique_ptr<PrivateFile> file_;
     // During a rewrite: its successor, which gets every change too.

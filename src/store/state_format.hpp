@@ -23,14 +23,14 @@ public:
     // Only a reading of both clocks, which every other frame carries too.
     void clock(Moment now);
     // Names what is still counted. Whatever was not in `before` starts empty.
-    void roster(const std::vector<Holdings>& all, const std::vector<Holdings>& before, Moment now);
-    void bans(const Holdings& holdings, std::span<const BanRecord> records, Moment now);
+    void limit_list(const std::vector<LimitState>& all, const std::vector<LimitState>& before, Moment now);
+    void bans(const LimitState& limit_state, std::span<const BanRecord> records, Moment now);
 
-    void begin_tallies(const Holdings& holdings, const Table& table, Moment now);
-    // An empty tally erases the key.
-    void tally(const KeyHash& key, const Tally& tally);
-    // Drops a frame that got no tally.
-    void end_tallies();
+    void begin_states(const LimitState& limit_state, const Table& table, Moment now);
+    // An empty state erases the key.
+    void state(const KeyHash& key, const CounterState& state);
+    // Drops a frame that got no state.
+    void end_states();
 
     // Any payload as a frame with a right checksum.
     void raw_frame(std::string_view payload);
@@ -54,12 +54,12 @@ private:
 };
 
 struct DecodedState {
-    Inheritance inheritance;
+    InitialState initial;
     // Where the last whole frame ends. What follows is a torn tail.
     std::size_t sound_bytes = 0;
     // About how much of that a fresh copy would take.
     std::size_t live_bytes = 0;
-    // What is wrong, if it is more than a torn tail. Frames that could be read are in `inheritance` all the same.
+    // What is wrong, if it is more than a torn tail. Frames that could be read are in `initial` all the same.
     std::string damage;
 };
 

@@ -20,9 +20,9 @@ inline constexpr std::size_t header_size = header_checksum_at + 8;
 inline constexpr std::size_t frame_head_size = 16;
 
 inline constexpr char clock_frame = 'C';
-inline constexpr char roster_frame = 'R';
+inline constexpr char limit_list_frame = 'R';
 inline constexpr char bans_frame = 'B';
-inline constexpr char tallies_frame = 'T';
+inline constexpr char states_frame = 'T';
 
 [[nodiscard]] inline std::uint64_t checksum(std::string_view bytes) {
     return XXH3_64bits(bytes.data(), bytes.size());

@@ -13,33 +13,33 @@ constexpr int ban_batches_per_step = 64;
 }  // namespace
 
 void Sweeper::step(const LocalLimits& limits, Moment now) {
-    std::size_t gauges = 0;
+    std::size_t counters = 0;
     for (const LocalLimit& limit : limits.limits) {
-        gauges += limit.gauges().size();
-        for (int batch = 0; batch < ban_batches_per_step && limit.book().bans.sweep(now.steady);) ++batch;
+        counters += limit.counters().size();
+        for (int batch = 0; batch < ban_batches_per_step && limit.shared().bans.sweep(now.steady);) ++batch;
     }
     Budget budget{sweep_budget, largest_sweep};
-    // A gauge that was left half done is come back to at the end of the round.
-    if (gauges > 0 && (shard_ > 0 || segment_ > 0)) ++gauges;
-    for (; gauges > 0; --gauges) {
-        if (limit_ < limits.limits.size() && gauge_ >= limits.limits[limit_].gauges().size()) {
-            gauge_ = 0;
+    // A counter that was left half done is come back to at the end of the round.
+    if (counters > 0 && (shard_ > 0 || segment_ > 0)) ++counters;
+    for (; counters > 0; --counters) {
+        if (limit_ < limits.limits.size() && counter_ >= limits.limits[limit_].counters().size()) {
+            counter_ = 0;
             ++limit_;
         }
-        if (limit_ >= limits.limits.size()) limit_ = gauge_ = 0;
-        if (!sweep_gauge(limits.limits[limit_].gauges()[gauge_], now, budget)) return;
+        if (limit_ >= limits.limits.size()) limit_ = counter_ = 0;
+        if (!sweep_counter(limits.limits[limit_].counters()[counter_], now, budget)) return;
         shard_ = segment_ = 0;
-        ++gauge_;
+        ++counter_;
     }
 }
 
-bool Sweeper::sweep_gauge(const Gauge& gauge, Moment now, Budget& budget) {
-    Table& table = *gauge.table;
+bool Sweeper::sweep_counter(const WindowCounter& counter, Moment now, Budget& budget) {
+    Table& table = *counter.table;
     if (table.key_count == 0 && shard_ == 0) return true;
     const auto has_recovered = [&](const KeyEntry& entry) {
         --budget.earned;
         --budget.at_most;
-        return gauge.spent_at_most(entry.tally, now) == 0;
+        return counter.spent_at_most(entry.state, now) == 0;
     };
     while (shard_ < Table::shard_count) {
         if (budget.earned <= 0 || budget.at_most <= 0) return false;

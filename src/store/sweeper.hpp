@@ -17,11 +17,11 @@ private:
         std::ptrdiff_t at_most;
     };
 
-    // Sweeps the current gauge until it is done, which it returns, or the budget is spent.
-    bool sweep_gauge(const Gauge& gauge, Moment now, Budget& budget);
+    // Sweeps the current counter until it is done, which it returns, or the budget is spent.
+    bool sweep_counter(const WindowCounter& counter, Moment now, Budget& budget);
 
     std::size_t limit_ = 0;
-    std::size_t gauge_ = 0;
+    std::size_t counter_ = 0;
     std::size_t shard_ = 0;
     std::size_t segment_ = 0;
 };

@@ -38,7 +38,7 @@ struct alignas(64) Shard {
     std::unique_ptr<KeyMap> unsettled;
 };
 
-// The tallies of one limit for one window.
+// The states of one limit for one window.
 class Table {
 public:
     static constexpr unsigned shard_bits = 5;
@@ -46,7 +46,7 @@ public:
 
     explicit Table(std::string format) : format_{std::move(format)} {}
 
-    // As `tally_format` gives it.
+    // As `state_format` gives it.
     [[nodiscard]] const std::string& format() const { return format_; }
     // False for slots, which end with the process and are never saved.
     [[nodiscard]] bool outlasts_requests() const { return !format_.starts_with("slots/"); }

@@ -50,7 +50,7 @@ private:
 
 inline std::unique_ptr<LocalCounters> counters_for(const std::shared_ptr<const LimitSpecs>& limits,
                                                    const KeyHasher& hasher = {}) {
-    auto counters = std::make_unique<LocalCounters>(Inheritance{hasher});
+    auto counters = std::make_unique<LocalCounters>(InitialState{hasher});
     counters->configure(limits, ManualExecutor::start);
     return counters;
 }

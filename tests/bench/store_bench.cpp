@@ -19,17 +19,18 @@ void three_limits_before_hashing(benchmark::State& state) {
     const LocalLimits& limits = *counters->in_force();
     std::vector<KeyHash> keys;
     for (int i = 0; i < 256; ++i) keys.push_back(limits.hasher.key(std::to_string(i)));
-    std::array<Bid, 3> bids;
+    std::array<LocalCharge, 3> locals;
     Instant now = ManualExecutor::start;
     std::size_t turn = 0;
     for (auto _ : state) {
         now = now + 1us;
         ++turn;
-        for (LimitIndex i = 0; i < bids.size(); ++i) {
-            limits.aim(bids[i], i, (*limits.specs)[i].quotas.front(), 1);
-            bids[i].key = keys[turn % 256];
+        for (LimitIndex i = 0; i < locals.size(); ++i) {
+            limits.prepare(locals[i], i, (*limits.specs)[i].quotas.front(), 1);
+            locals[i].key = keys[turn % 256];
         }
-        if (decide_bids(bids, Intent::charge, limits.moment(now)) != Result::allowed) state.SkipWithError("refused");
+        if (decide_locally(locals, Intent::charge, limits.moment(now)) != Result::allowed)
+            state.SkipWithError("refused");
     }
 }
 BENCHMARK(three_limits_before_hashing);

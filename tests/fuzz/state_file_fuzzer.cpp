@@ -13,30 +13,30 @@ void count_with(const KeyEntry& entry, Moment now) {
     for (const Meter& meter :
          std::initializer_list<Meter>{Sliding{minute, 1}, Aligned{calendar, Aligned::Turn::refill}, TokenBucket{minute},
                                       LeakyBucket{minute, minute}, Distinct{minute}}) {
-        Tally tally;
-        for (std::size_t i = 0; i < entry.tally.size(); ++i) tally.push_back(entry.tally[i]);
+        CounterState state;
+        for (std::size_t i = 0; i < entry.state.size(); ++i) state.push_back(entry.state[i]);
         const auto count = [&](const auto& kind) {
-            const Assessment assessment = assess(kind, tally, demand, now);
-            static_cast<void>(until_reset(kind, tally, demand, assessment.spent, now));
-            kind.refund(tally, demand, kind.charge(tally, demand, now), now);
+            const Assessment assessment = assess(kind, state, demand, now);
+            static_cast<void>(until_reset(kind, state, demand, assessment.spent, now));
+            kind.refund(state, demand, kind.charge(state, demand, now), now);
         };
         std::visit(count, meter);
     }
 }
 
 void load_and_use(std::string_view bytes) {
-    Inheritance inheritance;
+    InitialState initial;
     try {
-        inheritance = decode_state(bytes, fuzzed_now).inheritance;
+        initial = decode_state(bytes, fuzzed_now).initial;
     } catch (const NewerStateFormat&) {
         return;
     }
-    const auto use = [now = moment_of(fuzzed_now, inheritance.clock_shift.value_or(0))](const KeyEntry& entry) {
+    const auto use = [now = moment_of(fuzzed_now, initial.clock_shift.value_or(0))](const KeyEntry& entry) {
         count_with(entry, now);
         return true;
     };
-    for (const Holdings& holdings : inheritance.holdings) {
-        for (const auto& table : holdings.tables) {
+    for (const LimitState& limit_state : initial.limits) {
+        for (const auto& table : limit_state.tables) {
             for (Shard& shard : table->shards()) {
                 for (std::size_t i = 0; i < shard.keys.segment_count(); ++i) shard.keys.walk(i, 0, use);
             }

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 class SteppedCounters final : public LocalCounters {
 public:
     explicit SteppedCounters(std::unique_ptr<StateFile> opened)
-        : LocalCounters{opened->take_inheritance()}, file{std::move(opened)} {}
+        : LocalCounters{opened->take_initial_state()}, file{std::move(opened)} {}
 
     void report(MetricSink& sink) const override {
         LocalCounters::report(sink);
@@ -31,7 +31,7 @@ public:
     std::unique_ptr<StateFile> file;
 
 private:
-    void on_holdings_changed() override { file->follow(holdings()); }
+    void on_limit_states_changed() override { file->follow(limit_states()); }
 };
 
 // Makes files refuse to grow past a size, as a full disk does.
@@ -149,8 +149,8 @@ TEST_F(StateFileTest, ChangesReachTheFileUnasked) {
     Gate gate = start({hourly});
     gate.send(3);
     const auto is_saved = [&] {
-        const auto holdings = decode_state(read_file(path), gate.now()).inheritance.holdings;
-        return !holdings.empty() && holdings[0].tables.at(0)->key_count == 1;
+        const auto limit_state = decode_state(read_file(path), gate.now()).initial.limits;
+        return !limit_state.empty() && limit_state[0].tables.at(0)->key_count == 1;
     };
     const auto deadline = std::chrono::steady_clock::now() + 20s;
     while (!is_saved() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();

@@ -9,7 +9,7 @@ namespace {
 
 __extension__ using Exact = __int128;
 
-struct Passage {
+struct QueuedAdmission {
     std::int64_t time = 0;
     Units cost = 0;
     std::string member;
@@ -18,14 +18,14 @@ struct Passage {
 // Keeps every admission, and works each answer out from all of them. Times are in microseconds.
 struct Model {
     LimitSpec spec;
-    std::vector<Passage> passed;
+    std::vector<QueuedAdmission> passed;
 
     [[nodiscard]] const Quota& quota() const { return spec.quotas.front(); }
     [[nodiscard]] std::int64_t window() const { return quota().window.length / 1us; }
 
     [[nodiscard]] Units spent_since(std::int64_t time) const {
         Units sum = 0;
-        for (const Passage& passage : passed) sum += passage.time > time ? passage.cost : 0;
+        for (const QueuedAdmission& passage : passed) sum += passage.time > time ? passage.cost : 0;
         return sum;
     }
 
@@ -40,7 +40,7 @@ struct Model {
             level = std::max<Exact>(0, level - Exact{clock(time) - clock(last)} * quota().amount);
             last = time;
         };
-        for (const Passage& passage : passed) {
+        for (const QueuedAdmission& passage : passed) {
             refill_until(passage.time);
             level += Exact{passage.cost} * window();
         }
@@ -49,7 +49,7 @@ struct Model {
     }
 
     // `slack` is how much later than a log it may free a request.
-    [[nodiscard]] bool admits(const Passage& next, std::int64_t slack = 0) const {
+    [[nodiscard]] bool admits(const QueuedAdmission& next, std::int64_t slack = 0) const {
         switch (spec.algorithm) {
             case Algorithm::fixed_window:
                 return spent_since(next.time / window() * window() - 1) + next.cost <= quota().amount;
@@ -58,7 +58,7 @@ struct Model {
                 return missing(next.time) + Exact{next.cost} * window() <= Exact{quota().capacity} * window();
             case Algorithm::distinct: {
                 std::set<std::string> seen{next.member};
-                for (const Passage& passage : passed) {
+                for (const QueuedAdmission& passage : passed) {
                     if (passage.time > next.time - window()) seen.insert(passage.member);
                 }
                 return std::ssize(seen) <= quota().amount;
@@ -111,7 +111,7 @@ private:
     }
 
     Verdict ask(const Request& request) {
-        const Passage next{gate_.now().wall.time_since_epoch() / 1us, request.cost, request.member};
+        const QueuedAdmission next{gate_.now().wall.time_since_epoch() / 1us, request.cost, request.member};
         const Verdict verdict = gate_.ask(request);
         const bool allowed = verdict.result == Result::allowed;
         const LimitSpec& spec = model_.spec;

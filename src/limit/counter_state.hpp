@@ -10,29 +10,29 @@
 namespace headgate {
 
 // A time (or a window's number) and an amount. What they mean is up to the algorithm.
-struct Notch {
+struct Bucket {
     std::int64_t time = 0;
     Units value = 0;
 
-    friend bool operator==(const Notch&, const Notch&) = default;
+    friend bool operator==(const Bucket&, const Bucket&) = default;
 };
 
-// One key's state under any algorithm: a list of notches. It takes 12 bytes, and allocates only for a second notch
+// One key's state under any algorithm: a list of buckets. It takes 12 bytes, and allocates only for a second bucket
 // or a value of 2^42 or more.
-class Tally {
+class CounterState {
 public:
     // Values saturate here, which is over twice `max_amount`.
     static constexpr Units max_value = (Units{1} << 51) - 1;
     // Times lie strictly between this and its negative.
     static constexpr std::int64_t time_bound = std::int64_t{1} << 52;
 
-    Tally() = default;
-    Tally(Tally&& other) noexcept : packed_{std::exchange(other.packed_, {})} {}
-    Tally& operator=(Tally&& other) noexcept {
+    CounterState() = default;
+    CounterState(CounterState&& other) noexcept : packed_{std::exchange(other.packed_, {})} {}
+    CounterState& operator=(CounterState&& other) noexcept {
         std::swap(packed_, other.packed_);
         return *this;
     }
-    ~Tally() { clear(); }
+    ~CounterState() { clear(); }
 
     [[nodiscard]] bool empty() const { return size() == 0; }
     [[nodiscard]] std::size_t size() const {
@@ -41,12 +41,12 @@ public:
     }
     // The sum of the values.
     [[nodiscard]] Units total() const { return spilled() ? spill()->total : packed_.unpack().value; }
-    [[nodiscard]] Notch operator[](std::size_t i) const {
+    [[nodiscard]] Bucket operator[](std::size_t i) const {
         return spilled() ? spill()->begin()[i].unpack() : packed_.unpack();
     }
     // Zeros when it is empty.
-    [[nodiscard]] Notch front() const { return (*this)[0]; }
-    [[nodiscard]] Notch back() const { return spilled() ? (*this)[spill()->size - 1] : packed_.unpack(); }
+    [[nodiscard]] Bucket front() const { return (*this)[0]; }
+    [[nodiscard]] Bucket back() const { return spilled() ? (*this)[spill()->size - 1] : packed_.unpack(); }
 
     void prefetch() const {
         if (!spilled()) return;
@@ -55,26 +55,26 @@ public:
     }
 
     // These three take only positive values.
-    void assign(Notch only) {
+    void assign(Bucket only) {
         clear();
         set(0, only);
     }
-    void set(std::size_t i, Notch notch) {
+    void set(std::size_t i, Bucket bucket) {
         if (!spilled()) {
-            if (notch.value <= Packed::max_value) {
-                packed_ = Packed::of(notch);
+            if (bucket.value <= Packed::max_value) {
+                packed_ = Packed::of(bucket);
                 return;
             }
             make_room();
         }
-        const Wide wide = Wide::of(notch);
+        const Wide wide = Wide::of(bucket);
         Wide& place = spill()->begin()[i];
         spill()->total += wide.unpack().value - place.unpack().value;
         place = wide;
     }
-    void push_back(Notch notch);
+    void push_back(Bucket bucket);
 
-    // Takes up to `amount` off a notch, and erases it if nothing is left.
+    // Takes up to `amount` off a bucket, and erases it if nothing is left.
     void reduce(std::size_t i, Units amount);
     void erase(std::size_t i);
     void drop_front(std::size_t count);
@@ -95,15 +95,15 @@ private:
             std::memcpy(&bits, words, sizeof bits);
             return bits;
         }
-        [[nodiscard]] static Packed of(Notch notch) {
-            const auto value = static_cast<std::uint64_t>(notch.value);
-            const std::uint64_t bits = static_cast<std::uint64_t>(notch.time) << 11 | value >> 31;
+        [[nodiscard]] static Packed of(Bucket bucket) {
+            const auto value = static_cast<std::uint64_t>(bucket.value);
+            const std::uint64_t bits = static_cast<std::uint64_t>(bucket.time) << 11 | value >> 31;
             Packed packed;
             std::memcpy(packed.words, &bits, sizeof bits);
             packed.words[2] = static_cast<std::uint32_t>(value << 1);
             return packed;
         }
-        [[nodiscard]] Notch unpack() const {
+        [[nodiscard]] Bucket unpack() const {
             const std::uint64_t bits = wide();
             return {static_cast<std::int64_t>(bits) >> 11, static_cast<Units>((bits & 0x7ff) << 31 | words[2] >> 1)};
         }
@@ -115,18 +115,18 @@ private:
         std::uint32_t middle;
         std::uint8_t low;
 
-        [[nodiscard]] static Wide of(Notch notch) {
-            const auto value = static_cast<std::uint64_t>(std::min(notch.value, max_value));
-            return {static_cast<std::uint64_t>(notch.time) << 11 | value >> 40, static_cast<std::uint32_t>(value >> 8),
+        [[nodiscard]] static Wide of(Bucket bucket) {
+            const auto value = static_cast<std::uint64_t>(std::min(bucket.value, max_value));
+            return {static_cast<std::uint64_t>(bucket.time) << 11 | value >> 40, static_cast<std::uint32_t>(value >> 8),
                     static_cast<std::uint8_t>(value)};
         }
-        [[nodiscard]] Notch unpack() const {
+        [[nodiscard]] Bucket unpack() const {
             return {static_cast<std::int64_t>(high) >> 11,
                     static_cast<Units>((high & 0x7ff) << 40 | std::uint64_t{middle} << 8 | low)};
         }
     };
 
-    // The head of a block that `capacity` notches follow. It is never empty.
+    // The head of a block that `capacity` buckets follow. It is never empty.
     struct Spill {
         Units total;
         std::uint32_t first;
@@ -144,6 +144,6 @@ private:
     Packed packed_;
 };
 
-static_assert(sizeof(Tally) == 12);
+static_assert(sizeof(CounterState) == 12);
 
 }  // namespace headgate

@@ -1,4 +1,4 @@
-#include "queue/line.hpp"
+#include "queue/fair_queue.hpp"
 
 #include <gtest/gtest.h>
 
@@ -12,7 +12,7 @@ namespace {
 // Lanes are single letters, so that an order of service reads as a word.
 class LineOfLetters : public testing::Test {
 protected:
-    PlaceInLine& add(char lane, unsigned weight = 1, Units headroom = 0) {
+    QueueEntry& add(char lane, unsigned weight = 1, Units headroom = 0) {
         places.push_back({names.emplace_back(1, lane), weight, headroom, places.size()});
         line.add(places.back());
         return places.back();
@@ -27,8 +27,8 @@ protected:
     }
 
     std::deque<std::string> names;
-    std::deque<PlaceInLine> places;
-    Line line;
+    std::deque<QueueEntry> places;
+    FairQueue line;
 };
 
 TEST_F(LineOfLetters, LanesTakeTurns) {
@@ -38,7 +38,7 @@ TEST_F(LineOfLetters, LanesTakeTurns) {
 
 TEST_F(LineOfLetters, ALaneIsServedInOrderOfArrival) {
     add_all("aaa");
-    for (const PlaceInLine& place : places) EXPECT_EQ(line.call_next(), &place);
+    for (const QueueEntry& place : places) EXPECT_EQ(line.call_next(), &place);
 }
 
 TEST_F(LineOfLetters, AWeightOfFourGetsFourTurnsToOne) {
@@ -84,7 +84,7 @@ TEST_F(LineOfLetters, OneThatIsPutBackKeepsItsTurn) {
 
 TEST_F(LineOfLetters, OnlyThoseWithEnoughHeadroomAreCalled) {
     add('a', 1, 2);
-    const PlaceInLine& roomy = add('a', 1, 9);
+    const QueueEntry& roomy = add('a', 1, 9);
     EXPECT_EQ(line.call_next(2), &roomy);
     EXPECT_EQ(line.call_next(2), nullptr);
 }
@@ -98,7 +98,7 @@ TEST_F(LineOfLetters, TheLongestLaneGivesUpItsNewestPlaceToAShorterOne) {
 
 TEST_F(LineOfLetters, NobodyIsLostOrServedTwice) {
     std::mt19937 random{7};
-    std::set<PlaceInLine*> inside;
+    std::set<QueueEntry*> inside;
     for (int step = 0; step < 20'000; ++step) {
         const auto choice = random() % 8;
         if (choice < 4 || inside.empty()) {

@@ -1,19 +1,19 @@
-#include "limit/tally.hpp"
+#include "limit/counter_state.hpp"
 
 #include <memory>
 #include <new>
 
 namespace headgate {
 
-void Tally::push_back(Notch notch) {
-    if (empty()) return set(0, notch);
+void CounterState::push_back(Bucket bucket) {
+    if (empty()) return set(0, bucket);
     if (!spilled() || spill()->first + spill()->size == spill()->capacity) make_room();
     Spill& block = *spill();
-    const Wide* added = new (block.begin() + block.size++) Wide{Wide::of(notch)};
+    const Wide* added = new (block.begin() + block.size++) Wide{Wide::of(bucket)};
     block.total += added->unpack().value;
 }
 
-void Tally::make_room() {
+void CounterState::make_room() {
     const std::uint32_t count = spilled() ? spill()->size : 1;
     if (spilled() && spill()->first > count / 8) {
         std::copy_n(spill()->begin(), count, spill()->storage());
@@ -30,16 +30,16 @@ void Tally::make_room() {
     packed_.words[2] = 1;
 }
 
-void Tally::reduce(std::size_t i, Units amount) {
-    const Notch notch = (*this)[i];
-    if (notch.value > amount) {
-        set(i, {notch.time, notch.value - amount});
+void CounterState::reduce(std::size_t i, Units amount) {
+    const Bucket bucket = (*this)[i];
+    if (bucket.value > amount) {
+        set(i, {bucket.time, bucket.value - amount});
     } else {
         erase(i);
     }
 }
 
-void Tally::erase(std::size_t i) {
+void CounterState::erase(std::size_t i) {
     if (size() <= 1) return clear();
     Spill& block = *spill();
     block.total -= block.begin()[i].unpack().value;
@@ -47,7 +47,7 @@ void Tally::erase(std::size_t i) {
     --block.size;
 }
 
-void Tally::drop_front(std::size_t count) {
+void CounterState::drop_front(std::size_t count) {
     if (count == 0) return;
     if (count >= size()) return clear();
     Spill& block = *spill();

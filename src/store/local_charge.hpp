@@ -9,9 +9,9 @@
 namespace headgate {
 
 // One charge with its key hashed, on its way through a decision in memory.
-struct Bid {
+struct LocalCharge {
     const LocalLimit* limit = nullptr;
-    const Gauge* gauge = nullptr;
+    const WindowCounter* counter = nullptr;
     Demand demand;
     KeyHash key;
     // Kept only if the key gets banned.
@@ -31,21 +31,21 @@ struct Bid {
     int evictions = 0;
 };
 
-// Charges every bid or none, atomically among all threads. No two bids are for one limit.
+// Charges every charge or none, atomically among all threads. No two charges are for one limit.
 // With `inspect` nothing is charged, since the request is refused elsewhere; a refusal here still bans.
-[[nodiscard]] Result decide_bids(std::span<Bid> bids, Intent intent, Moment now);
+[[nodiscard]] Result decide_locally(std::span<LocalCharge> charges, Intent intent, Moment now);
 
-// Makes `cost` the final cost of a bid that was charged. Slots are freed by a cost of zero.
-void settle_bid(const Bid& bid, Units cost, Moment now);
+// Makes `cost` the final cost of a charge that was charged. Slots are freed by a cost of zero.
+void settle_locally(const LocalCharge& charge, Units cost, Moment now);
 
-// Takes note of a decision made elsewhere, where `remaining` was left. It charges the bid's cost as far as that
-// fits, and more if this counter would otherwise have more left; the bid's cost becomes what a refund may return.
-void mirror_bid(Bid& bid, Units remaining, Moment now);
+// Takes note of a decision made elsewhere, where `remaining` was left. It charges the charge's cost as far as that
+// fits, and more if this counter would otherwise have more left; the charge's cost becomes what a refund may return.
+void mirror_locally(LocalCharge& charge, Units remaining, Moment now);
 
-// How the bid's counter stands, changing nothing. A ban shows in `banned` and `retry_after`.
-[[nodiscard]] Outcome read_bid(const Bid& bid, Moment now);
+// How the charge's counter stands, changing nothing. A ban shows in `banned` and `retry_after`.
+[[nodiscard]] Outcome read_locally(const LocalCharge& charge, Moment now);
 
-[[nodiscard]] Units spent_on(const Bid& bid, Moment now);
+[[nodiscard]] Units spent_on(const LocalCharge& charge, Moment now);
 
 // Whether a charge stays open, and must be settled even at the cost that it has.
 [[nodiscard]] inline bool tracks_unsettled(const LimitSpec& spec) {

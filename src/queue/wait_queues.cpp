@@ -1,4 +1,4 @@
-#include "queue/waiting_room.hpp"
+#include "queue/wait_queues.hpp"
 
 #include <algorithm>
 
@@ -8,33 +8,33 @@ namespace {
 
 using WaiterState = Waiter::State;
 
-constexpr Duration shared_look_interval = std::chrono::milliseconds{10};
+constexpr Duration shared_poll_interval = std::chrono::milliseconds{10};
 // On one node, only requests from before a reload free their slots unannounced.
-constexpr Duration local_look_interval = std::chrono::milliseconds{100};
-constexpr std::size_t lines_per_look = 32;
+constexpr Duration local_poll_interval = std::chrono::milliseconds{100};
+constexpr std::size_t queues_per_poll = 32;
 // A busy node would take back each slot that it frees before another had looked, so now and then it waits.
-constexpr Duration yield_length = shared_look_interval * 3 / 2;
+constexpr Duration yield_length = shared_poll_interval * 3 / 2;
 constexpr Duration yield_interval = std::chrono::milliseconds{250};
 
 }  // namespace
 
-void WaitingRoom::configure(const SlotQueue& settings) {
+void WaitQueues::configure(const SlotQueue& settings) {
     const std::lock_guard lock{mutex_};
     settings_ = settings;
 }
 
-WaitingRoom::Glance WaitingRoom::glance(std::string_view key) const {
+WaitQueues::QueueSnapshot WaitQueues::snapshot(std::string_view key) const {
     const std::lock_guard lock{mutex_};
     return {queues_.contains(key), releases_};
 }
 
-bool WaitingRoom::join(Waiter& waiter, const Glance& glance) {
+bool WaitQueues::join(Waiter& waiter, const QueueSnapshot& snapshot) {
     const std::lock_guard lock{mutex_};
     auto found = queues_.find(waiter.key);
     if (found == queues_.end()) found = queues_.emplace(waiter.key, Queue{}).first;
     Queue& queue = found->second;
 
-    if (queue.line.size() + queue.looking >= settings_.places + queue.delayed) {
+    if (queue.line.size() + queue.polling >= settings_.places + queue.delayed) {
         auto* const loser = static_cast<Waiter*>(queue.line.find_displaceable(waiter.lane));
         if (loser == nullptr) {
             ++statistics_.full;
@@ -54,17 +54,17 @@ bool WaitingRoom::join(Waiter& waiter, const Glance& glance) {
     ++statistics_.depth;
 
     // There may be a slot for it that no release will announce: the store was not really asked, or not lately.
-    if (outranks) call(queue, WaiterState::asked_to_look, waiter.headroom - 1);
-    if (first && (glance.behind_others || glance.releases != releases_)) call(queue, WaiterState::asked_to_look);
+    if (outranks) call(queue, WaiterState::polling, waiter.headroom - 1);
+    if (first && (snapshot.behind_others || snapshot.releases != releases_)) call(queue, WaiterState::polling);
     return true;
 }
 
-Waiter::State WaitingRoom::state_of(const Waiter& waiter) const {
+Waiter::State WaitQueues::state_of(const Waiter& waiter) const {
     const std::lock_guard lock{mutex_};
     return waiter.state;
 }
 
-void WaitingRoom::resume_waiting(Waiter& waiter, SteadyTime now) {
+void WaitQueues::resume_waiting(Waiter& waiter, SteadyTime now) {
     const std::lock_guard lock{mutex_};
     // The release that called it may have been slower to reach a shared store than its own question.
     const bool may_have_overtaken = shared_store_ && waiter.state == WaiterState::called;
@@ -74,10 +74,10 @@ void WaitingRoom::resume_waiting(Waiter& waiter, SteadyTime now) {
     ++statistics_.depth;
 
     const bool missed_a_release = waiter.releases_when_called != queue.releases && now >= queue.yield_until;
-    call(queue, WaiterState::asked_to_look, may_have_overtaken || missed_a_release ? -1 : waiter.headroom);
+    call(queue, WaiterState::polling, may_have_overtaken || missed_a_release ? -1 : waiter.headroom);
 }
 
-void WaitingRoom::leave_served(Waiter& waiter, Units remaining, Duration waited, SteadyTime now) {
+void WaitQueues::leave_served(Waiter& waiter, Units remaining, Duration waited, SteadyTime now) {
     const std::lock_guard lock{mutex_};
     const auto found = take_out(waiter);
     Queue& queue = found->second;
@@ -85,11 +85,11 @@ void WaitingRoom::leave_served(Waiter& waiter, Units remaining, Duration waited,
 
     Units spare = remaining - static_cast<Units>(queue.open_turns()) - (now < queue.yield_until ? 1 : 0);
     while (spare > 0 && call(queue, WaiterState::called)) --spare;
-    if (remaining == 0) call(queue, WaiterState::asked_to_look, waiter.headroom);
+    if (remaining == 0) call(queue, WaiterState::polling, waiter.headroom);
     drop_if_idle(found);
 }
 
-void WaitingRoom::leave(Waiter& waiter, Departure why) {
+void WaitQueues::leave(Waiter& waiter, Departure why) {
     const std::lock_guard lock{mutex_};
     const WaiterState state = waiter.state;
     if (state == WaiterState::displaced) waiter.state = WaiterState::outside;
@@ -102,7 +102,7 @@ void WaitingRoom::leave(Waiter& waiter, Departure why) {
     drop_if_idle(found);
 }
 
-bool WaitingRoom::expire(Waiter& waiter) {
+bool WaitQueues::expire(Waiter& waiter) {
     const std::lock_guard lock{mutex_};
     if (waiter.state != WaiterState::waiting) return false;
     drop_if_idle(take_out(waiter));
@@ -110,7 +110,7 @@ bool WaitingRoom::expire(Waiter& waiter) {
     return true;
 }
 
-Duration WaitingRoom::on_release(std::string_view key, SteadyTime now) {
+Duration WaitQueues::on_release(std::string_view key, SteadyTime now) {
     const std::lock_guard lock{mutex_};
     ++releases_;
     const auto found = queues_.find(key);
@@ -132,7 +132,7 @@ Duration WaitingRoom::on_release(std::string_view key, SteadyTime now) {
     return {};
 }
 
-void WaitingRoom::give_delayed_turn(std::string_view key) {
+void WaitQueues::give_delayed_turn(std::string_view key) {
     const std::lock_guard lock{mutex_};
     const auto found = queues_.find(key);
     --found->second.delayed;
@@ -140,63 +140,63 @@ void WaitingRoom::give_delayed_turn(std::string_view key) {
     drop_if_idle(found);
 }
 
-void WaitingRoom::note_shared_store() {
+void WaitQueues::note_shared_store() {
     const std::lock_guard lock{mutex_};
     shared_store_ = true;
 }
 
-void WaitingRoom::look_around(SteadyTime now) {
+void WaitQueues::poll(SteadyTime now) {
     const std::lock_guard lock{mutex_};
-    if (now < next_look_) return;
-    next_look_ = now + look_interval();
+    if (now < next_poll_) return;
+    next_poll_ = now + poll_interval();
 
-    auto next = queues_.upper_bound(last_looked_at_);
-    for (std::size_t left = std::min(queues_.size(), lines_per_look); left > 0; --left, ++next) {
+    auto next = queues_.upper_bound(last_polled_);
+    for (std::size_t left = std::min(queues_.size(), queues_per_poll); left > 0; --left, ++next) {
         if (next == queues_.end()) next = queues_.begin();
         Queue& queue = next->second;
-        if (queue.open_turns() == 0 && now >= queue.yield_until) call(queue, WaiterState::asked_to_look);
-        if (left == 1) last_looked_at_ = next->first;
+        if (queue.open_turns() == 0 && now >= queue.yield_until) call(queue, WaiterState::polling);
+        if (left == 1) last_polled_ = next->first;
     }
 }
 
-SteadyTime WaitingRoom::next_look(SteadyTime now) const {
+SteadyTime WaitQueues::next_poll(SteadyTime now) const {
     const std::lock_guard lock{mutex_};
-    return next_look_ > now ? next_look_ : now + look_interval();
+    return next_poll_ > now ? next_poll_ : now + poll_interval();
 }
 
-Duration WaitingRoom::look_interval() const {
-    return shared_store_ ? shared_look_interval : local_look_interval;
+Duration WaitQueues::poll_interval() const {
+    return shared_store_ ? shared_poll_interval : local_poll_interval;
 }
 
-WaitingRoom::Statistics WaitingRoom::statistics() const {
+WaitQueues::Statistics WaitQueues::statistics() const {
     const std::lock_guard lock{mutex_};
     return statistics_;
 }
 
-bool WaitingRoom::call(Queue& queue, Waiter::State as, Units above_headroom) {
+bool WaitQueues::call(Queue& queue, Waiter::State as, Units above_headroom) {
     auto* const waiter = static_cast<Waiter*>(queue.line.call_next(above_headroom));
     if (waiter == nullptr) return false;
-    ++(as == WaiterState::called ? queue.called : queue.looking);
+    ++(as == WaiterState::called ? queue.called : queue.polling);
     waiter->state = as;
     waiter->releases_when_called = queue.releases;
     waiter->wake();
     return true;
 }
 
-WaitingRoom::Queues::iterator WaitingRoom::take_out(Waiter& waiter) {
+WaitQueues::Queues::iterator WaitQueues::take_out(Waiter& waiter) {
     const auto found = queues_.find(waiter.key);
     Queue& queue = found->second;
     if (waiter.state == WaiterState::waiting) {
         queue.line.remove(waiter);
     } else {
-        --(waiter.state == WaiterState::called ? queue.called : queue.looking);
+        --(waiter.state == WaiterState::called ? queue.called : queue.polling);
     }
     waiter.state = WaiterState::outside;
     --statistics_.depth;
     return found;
 }
 
-void WaitingRoom::drop_if_idle(Queues::iterator queue) {
+void WaitQueues::drop_if_idle(Queues::iterator queue) {
     if (queue->second.line.empty() && queue->second.open_turns() == 0) queues_.erase(queue);
 }
 

@@ -1,10 +1,10 @@
-#include "queue/line.hpp"
+#include "queue/fair_queue.hpp"
 
 #include <algorithm>
 
 namespace headgate {
 
-void Line::add(PlaceInLine& place) {
+void FairQueue::add(QueueEntry& place) {
     Lane& lane = withdraw_lane(place.lane);
     if (lane.places.empty()) lane.due = std::max(lane.due, virtual_time_);
     lane.weight = std::max(place.weight, 1U);
@@ -14,7 +14,7 @@ void Line::add(PlaceInLine& place) {
     ++size_;
 }
 
-void Line::remove(PlaceInLine& place) {
+void FairQueue::remove(QueueEntry& place) {
     Lane& lane = withdraw_lane(place.lane);
     lane.places.erase(place.serial);
     enter_lane(lane);
@@ -23,7 +23,7 @@ void Line::remove(PlaceInLine& place) {
     forget_rested_lanes();
 }
 
-PlaceInLine* Line::call_next(Units floor) {
+QueueEntry* FairQueue::call_next(Units floor) {
     if (most_headroom() <= floor) return nullptr;
     for (const auto& turn : by_turn_) {
         Lane& lane = *turn.second;
@@ -31,7 +31,7 @@ PlaceInLine* Line::call_next(Units floor) {
                                        [&](const auto& entry) { return entry.second->headroom > floor; });
         if (fits == lane.places.end()) continue;
 
-        PlaceInLine& place = *fits->second;
+        QueueEntry& place = *fits->second;
         place.called_at = lane.due;
         // A lane's last waiter nudges time on, or a stream of newcomers would keep the long lanes waiting for ever.
         virtual_time_ = lane.places.size() > 1 ? lane.due : std::max(virtual_time_, lane.due) + 1 / total_weight_;
@@ -43,7 +43,7 @@ PlaceInLine* Line::call_next(Units floor) {
     return nullptr;
 }
 
-void Line::put_back(PlaceInLine& place) {
+void FairQueue::put_back(QueueEntry& place) {
     add(place);
     Lane& lane = withdraw_lane(place.lane);
     lane.due = lane.places.size() == 1 ? place.called_at : lane.due - 1.0 / lane.weight;
@@ -51,7 +51,7 @@ void Line::put_back(PlaceInLine& place) {
     virtual_time_ = std::min(virtual_time_, place.called_at);
 }
 
-PlaceInLine* Line::find_displaceable(std::string_view lane) const {
+QueueEntry* FairQueue::find_displaceable(std::string_view lane) const {
     if (empty()) return nullptr;
     const auto own = lanes_.find(lane);
     const std::size_t held = own == lanes_.end() ? 0 : own->second.places.size();
@@ -60,7 +60,7 @@ PlaceInLine* Line::find_displaceable(std::string_view lane) const {
 }
 
 // Takes a lane out of the indexes, so that it may be changed and then entered again.
-Line::Lane& Line::withdraw_lane(std::string_view name) {
+FairQueue::Lane& FairQueue::withdraw_lane(std::string_view name) {
     auto found = lanes_.find(name);
     if (found == lanes_.end()) {
         found = lanes_.emplace(name, Lane{}).first;
@@ -77,7 +77,7 @@ Line::Lane& Line::withdraw_lane(std::string_view name) {
     return lane;
 }
 
-void Line::enter_lane(Lane& lane) {
+void FairQueue::enter_lane(Lane& lane) {
     if (lane.places.empty()) {
         resting_.emplace(lane.due, lane.name);
     } else {
@@ -87,7 +87,7 @@ void Line::enter_lane(Lane& lane) {
     }
 }
 
-void Line::forget_rested_lanes() {
+void FairQueue::forget_rested_lanes() {
     constexpr std::size_t most_resting = 1024;
     while (!resting_.empty() && (resting_.begin()->first <= virtual_time_ || resting_.size() > most_resting)) {
         const auto lane = lanes_.find(resting_.begin()->second);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "queue/slot_control.hpp"
+#include "queue/queue_control.hpp"
 #include "store/store.hpp"
 
 namespace headgate {
@@ -12,23 +12,23 @@ namespace headgate {
 // One request's way through limits that have a queue or `auto`: it asks the inner store, waits for a turn if need be,
 // and asks again. Once admitted it stands between the ticket and the store, to see the slots come free.
 // It is used on one worker's thread, for one request after another.
-class Passage final : public Ledger {
+class QueuedAdmission final : public Ledger {
 public:
     // The worker's side of things.
     class Host {
     public:
         virtual ~Host() = default;
         // Has `take_turn` called on the worker's thread. Any thread may ask.
-        virtual void wake(Passage& passage) = 0;
-        virtual void on_inner_verdict(Passage& passage) = 0;
+        virtual void wake(QueuedAdmission& queued) = 0;
+        virtual void on_inner_verdict(QueuedAdmission& queued) = 0;
         virtual void give_turn_after(Duration delay, const Charge& charge) = 0;
         // Its ticket is spent.
-        virtual void retire(Passage& passage) = 0;
+        virtual void retire(QueuedAdmission& queued) = 0;
     };
 
     enum class Progress { decided, asking, waiting };
 
-    Passage(Host& host, Store& inner, const LimitSpecs& limits, const SlotControls& controls);
+    QueuedAdmission(Host& host, Store& inner, const LimitSpecs& limits, const QueueControls& controls);
 
     [[nodiscard]] Progress begin(Admission& admission, Instant now);
     // After `Host::on_inner_verdict`.
@@ -49,50 +49,50 @@ public:
     void refund(std::span<const Receipt> receipts, Instant now) override;
 
 private:
-    // A charge on a limit that has a SlotControl.
-    struct Claim {
+    // A charge on a limit that has a QueueControl.
+    struct QueuedCharge {
         std::size_t charge = 0;
         const LimitSpec* limit = nullptr;
-        SlotControl* control = nullptr;
+        QueueControl* control = nullptr;
         // What the inner store is shown: `amount`, or none while others wait ahead or a fresh ban holds.
         Quota quota;
         Units amount = 0;
         std::shared_ptr<AutoLimit> auto_limit;
-        WaitingRoom::Glance glance;
+        WaitQueues::QueueSnapshot snapshot;
         Duration banned_for{};
         bool had_turn = false;
         bool holds_slot = false;
     };
 
     void copy_charges(const Charges& charges);
-    [[nodiscard]] Units amount_in_force(const Claim& claim) const;
+    [[nodiscard]] Units amount_in_force(const QueuedCharge& claim) const;
     [[nodiscard]] Progress ask(Instant now);
     [[nodiscard]] Progress take_verdict(Instant now);
-    [[nodiscard]] Claim* find_claim_to_wait_for();
-    [[nodiscard]] Progress wait_for(Claim& claim, Instant now);
+    [[nodiscard]] QueuedCharge* find_claim_to_wait_for();
+    [[nodiscard]] Progress wait_for(QueuedCharge& claim, Instant now);
     [[nodiscard]] Progress admit(Instant now);
     // `gave_up` is the claim whose queue would not keep it, if that is the cause.
-    Progress refuse(const Claim* gave_up, Instant now);
-    void correct_outcome(const Claim& claim, bool gave_up, Outcome& outcome, Instant now) const;
-    void leave_room(WaitingRoom::Departure why);
+    Progress refuse(const QueuedCharge* gave_up, Instant now);
+    void correct_outcome(const QueuedCharge& claim, bool gave_up, Outcome& outcome, Instant now) const;
+    void leave_queue(WaitQueues::Departure why);
     void free_slots(const std::optional<UpstreamSample>& sample, Instant now);
 
     Host& host_;
     Store& inner_;
     const LimitSpecs& limits_;
-    const SlotControls& controls_;
+    const QueueControls& controls_;
 
     Admission* admission_ = nullptr;
     SteadyTime arrived_;
     Charges charges_;
-    std::vector<Claim> claims_;
+    std::vector<QueuedCharge> claims_;
     Admission inner_admission_;
     bool inner_is_deciding_ = false;
     Ledger* inner_ledger_ = nullptr;
 
     Waiter waiter_;
     // The one whose room `waiter_` is in.
-    Claim* awaited_ = nullptr;
+    QueuedCharge* awaited_ = nullptr;
     bool queued_ = false;
 };
 

@@ -12,7 +12,7 @@
 namespace headgate {
 
 // What a line knows of a request that waits.
-struct PlaceInLine {
+struct QueueEntry {
     std::string_view lane;
     unsigned weight = 1;
     // The most slots that may be taken for it still to fit. Plans with another N differ in it.
@@ -26,25 +26,25 @@ struct PlaceInLine {
 // Those who wait for one counter's slots, in the order that they will be served: lanes in turn by weight, and first
 // come, first served in a lane (start-time fair queueing). A lane that has had no turn of late goes first.
 // It keeps pointers to places, which stay put while they are in it.
-class Line {
+class FairQueue {
 public:
     [[nodiscard]] std::size_t size() const { return size_; }
     [[nodiscard]] bool empty() const { return size_ == 0; }
     [[nodiscard]] Units most_headroom() const { return empty() ? -1 : headrooms_.rbegin()->first; }
 
-    void add(PlaceInLine& place);
-    void remove(PlaceInLine& place);
+    void add(QueueEntry& place);
+    void remove(QueueEntry& place);
     // Takes out the next in turn whose headroom is above `floor`, if there is one.
-    [[nodiscard]] PlaceInLine* call_next(Units floor = -1);
+    [[nodiscard]] QueueEntry* call_next(Units floor = -1);
     // Undoes a call that found no slot.
-    void put_back(PlaceInLine& place);
+    void put_back(QueueEntry& place);
     // The newest of the longest lane, if that would still be no shorter than `lane` after giving it a place.
-    [[nodiscard]] PlaceInLine* find_displaceable(std::string_view lane) const;
+    [[nodiscard]] QueueEntry* find_displaceable(std::string_view lane) const;
 
 private:
     struct Lane {
         std::string_view name;
-        std::map<std::uint64_t, PlaceInLine*> places;
+        std::map<std::uint64_t, QueueEntry*> places;
         unsigned weight = 1;
         // The virtual time of its next turn.
         double due = 0;

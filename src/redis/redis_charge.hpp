@@ -5,7 +5,7 @@
 namespace headgate {
 
 // One charge of a request, on its way through the Redis store.
-struct Portion {
+struct RedisCharge {
     enum class Source {
         // Nothing is charged, or no longer.
         none,
@@ -16,14 +16,14 @@ struct Portion {
         // Within `grace`, ahead of a lease.
         advance,
         // This node's share, while Redis is away.
-        stand_in,
+        fallback,
     };
 
     // The charge as Redis sees it. It has no rule where each node counts alone, and its key is set only when needed.
     RedisItem item;
     bool has_digest = false;
     // The charge in this node's memory: the real thing, or its copy for when Redis is away.
-    Bid bid;
+    LocalCharge local;
     std::string key;
 
     Source source = Source::none;
@@ -36,7 +36,7 @@ struct Portion {
     // Which lease the units came from, or which report will carry the advance.
     std::uint64_t serial = 0;
 
-    [[nodiscard]] const LimitSpec& spec() const { return bid.limit->spec(); }
+    [[nodiscard]] const LimitSpec& spec() const { return local.limit->spec(); }
     [[nodiscard]] bool refuses() const { return !outcome.allowed && !spec().dry_run; }
     const RedisItem& addressed() {
         if (!std::exchange(has_digest, true)) item.key = KeyDigest::of(key);

@@ -12,7 +12,7 @@ namespace headgate {
 
 // A store would ban at the first refusal, which a queue turns into a wait. So a queued limit's bans are made by the
 // workers, and hold here until the control thread has put them in the store. Any thread may use it.
-class FreshBans {
+class PendingBans {
 public:
     void add(const std::string& key, SteadyTime until) {
         const std::lock_guard lock{mutex_};

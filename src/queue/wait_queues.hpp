@@ -6,20 +6,20 @@
 #include <string>
 
 #include "base/histogram.hpp"
-#include "queue/line.hpp"
+#include "queue/fair_queue.hpp"
 #include "queue/turn_spacer.hpp"
 
 namespace headgate {
 
 // A request that waits for a slot. Its own thread sets it up; from `join` until it leaves, only the room touches it.
-struct Waiter : PlaceInLine {
+struct Waiter : QueueEntry {
     enum class State {
         outside,
         waiting,
         // To take a slot that has just come free.
         called,
         // To see whether one has come free unannounced.
-        asked_to_look,
+        polling,
         // Another lane took its place.
         displaced,
     };
@@ -35,10 +35,10 @@ struct Waiter : PlaceInLine {
 
 // The lines of one limit, one for each counter that has waiters, shared by all workers. It counts no slots: it only
 // says whose turn it is to ask the store. A turn that is not used is passed on, so no slot idles while someone waits.
-class WaitingRoom {
+class WaitQueues {
 public:
     // What an arrival saw before it asked the store.
-    struct Glance {
+    struct QueueSnapshot {
         // Others wait already, and it must not pass them.
         bool behind_others = false;
         std::uint64_t releases = 0;
@@ -57,9 +57,9 @@ public:
 
     void configure(const SlotQueue& settings);
 
-    [[nodiscard]] Glance glance(std::string_view key) const;
+    [[nodiscard]] QueueSnapshot snapshot(std::string_view key) const;
     // False when its line is full.
-    [[nodiscard]] bool join(Waiter& waiter, const Glance& glance);
+    [[nodiscard]] bool join(Waiter& waiter, const QueueSnapshot& snapshot);
     [[nodiscard]] Waiter::State state_of(const Waiter& waiter) const;
     // Its turn found no slot, so it goes back to the front.
     void resume_waiting(Waiter& waiter, SteadyTime now);
@@ -76,17 +76,17 @@ public:
     // Other nodes share the slots, and do not say when they free one.
     void note_shared_store();
     // Has a bounded number of lines look for slots that came free unannounced.
-    void look_around(SteadyTime now);
-    [[nodiscard]] SteadyTime next_look(SteadyTime now) const;
+    void poll(SteadyTime now);
+    [[nodiscard]] SteadyTime next_poll(SteadyTime now) const;
 
     [[nodiscard]] Statistics statistics() const;
 
 private:
     struct Queue {
-        Line line;
+        FairQueue line;
         // Waiters out of the line for their turn, by state.
         std::size_t called = 0;
-        std::size_t looking = 0;
+        std::size_t polling = 0;
         // Turns that `spacer` holds back.
         std::size_t delayed = 0;
         TurnSpacer spacer;
@@ -94,11 +94,11 @@ private:
         // Until then, one free slot is left for other nodes to find.
         SteadyTime yield_until;
 
-        [[nodiscard]] std::size_t open_turns() const { return called + looking + delayed; }
+        [[nodiscard]] std::size_t open_turns() const { return called + polling + delayed; }
     };
     using Queues = std::map<std::string, Queue, std::less<>>;
 
-    [[nodiscard]] Duration look_interval() const;
+    [[nodiscard]] Duration poll_interval() const;
     static bool call(Queue& queue, Waiter::State as, Units above_headroom = -1);
     Queues::iterator take_out(Waiter& waiter);
     void drop_if_idle(Queues::iterator queue);
@@ -109,8 +109,8 @@ private:
     bool shared_store_ = false;
     std::uint64_t releases_ = 0;
     std::uint64_t arrivals_ = 0;
-    SteadyTime next_look_;
-    std::string last_looked_at_;
+    SteadyTime next_poll_;
+    std::string last_polled_;
     Statistics statistics_;
 };
 

@@ -5,32 +5,32 @@
 #include <vector>
 
 #include "queue/auto_limits.hpp"
-#include "queue/fresh_bans.hpp"
-#include "queue/waiting_room.hpp"
+#include "queue/pending_bans.hpp"
+#include "queue/wait_queues.hpp"
 
 namespace headgate {
 
 // What is kept for a `concurrent` limit with `queue` or `auto`: shared by all workers, and carried across reloads.
-struct SlotControl {
+struct QueueControl {
     static constexpr Units several_amounts = -1;
 
-    WaitingRoom room;
+    WaitQueues queues;
     AutoLimits auto_limits;
-    FreshBans bans;
+    PendingBans bans;
     // The N in force, so that those who wait through a reload are judged by the new one.
     std::atomic<Units> amount{several_amounts};
 };
 
 // By LimitIndex; null for a limit that needs none.
-using SlotControls = std::vector<std::shared_ptr<SlotControl>>;
+using QueueControls = std::vector<std::shared_ptr<QueueControl>>;
 
 // A dry run never delays.
-[[nodiscard]] inline bool has_waiting_room(const LimitSpec& limit) {
+[[nodiscard]] inline bool has_queue(const LimitSpec& limit) {
     return limit.queue && limit.queue->places > 0 && !limit.dry_run;
 }
 
 [[nodiscard]] inline bool bans_from_its_queue(const LimitSpec& limit) {
-    return has_waiting_room(limit) && limit.ban > Duration{};
+    return has_queue(limit) && limit.ban > Duration{};
 }
 
 }  // namespace headgate

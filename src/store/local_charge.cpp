@@ -1,0 +1,263 @@
+#include "store/local_charge.hpp"
+
+#include <boost/container/small_vector.hpp>
+
+namespace headgate {
+namespace {
+
+// A new key that has evicted this many goes in anyway: other threads took the room, or `max_keys` was just lowered.
+constexpr int eviction_attempts = 8;
+
+// Holds the shards of some charges. A decision that must wait does so in the order of their addresses.
+class ShardLocks {
+public:
+    explicit ShardLocks(std::span<LocalCharge> charges) : charges_{charges} {
+        for (LocalCharge& charge : charges) charge.shard = &charge.counter->table->shard_of(charge.key);
+        std::size_t taken = 0;
+        while (taken < charges.size() && charges[taken].shard->lock.try_lock()) ++taken;
+        if (taken < charges.size()) wait_in_order(taken);
+    }
+    ShardLocks(const ShardLocks&) = delete;
+    ShardLocks& operator=(const ShardLocks&) = delete;
+    ~ShardLocks() {
+        for (LocalCharge& charge : charges_) charge.shard->lock.unlock();
+    }
+
+private:
+    [[gnu::noinline]] void wait_in_order(std::size_t taken) {
+        for (LocalCharge& charge : charges_.first(taken)) charge.shard->lock.unlock();
+        boost::container::small_vector<Shard*, 16> shards;
+        for (LocalCharge& charge : charges_) shards.push_back(charge.shard);
+        std::sort(shards.begin(), shards.end(), std::less<>{});
+        for (Shard* shard : shards) shard->lock.lock();
+    }
+
+    std::span<LocalCharge> charges_;
+};
+
+const CounterState empty_state;
+
+const CounterState& state_of(const KeyEntry* entry) {
+    return entry != nullptr ? entry->state : empty_state;
+}
+
+Units unsettled_of(const Shard& shard, const KeyHash& key) {
+    return shard.unsettled != nullptr ? state_of(shard.unsettled->find(key)).total() : 0;
+}
+
+[[gnu::noinline]] void add_unsettled(Shard& shard, const KeyHash& key, Units change) {
+    if (shard.unsettled == nullptr) shard.unsettled = std::make_unique<KeyMap>();
+    KeyEntry* entry = shard.unsettled->find(key);
+    const Units total = state_of(entry).total() + change;
+    if (total > 0) {
+        (entry != nullptr ? *entry : shard.unsettled->insert(key)).state.assign({0, total});
+    } else if (entry != nullptr) {
+        shard.unsettled->erase(*entry);
+    }
+}
+
+// Each step asks for all its memory before the next waits for any, so that the cache misses overlap.
+void find_entries(std::span<LocalCharge> charges) {
+    for (LocalCharge& charge : charges) charge.shard->keys.prefetch(charge.key);
+    for (LocalCharge& charge : charges) {
+        charge.entry = charge.shard->keys.find(charge.key);
+        if (charge.entry != nullptr) charge.entry->state.prefetch();
+    }
+}
+
+void assess_charge(LocalCharge& charge, Moment now) {
+    charge.charged = charge.newly_banned = false;
+    charge.key_reserved = false;
+    charge.assessment =
+        std::visit([&](const auto& meter) { return assess(meter, state_of(charge.entry), charge.demand, now); },
+                   charge.counter->meter);
+    charge.outcome = {.allowed = charge.assessment.fits,
+                      .limit = advertised(charge.limit->spec(), charge.demand),
+                      .retry_after = charge.assessment.retry_after,
+                      .delay = charge.assessment.delay};
+}
+
+void show_ban(Outcome& outcome, Duration left) {
+    outcome.allowed = false;
+    outcome.banned = true;
+    outcome.retry_after = std::max(outcome.retry_after, left);
+    outcome.delay = {};
+}
+
+// Refuses a key that is banned, and bans one that has earned it.
+void apply_bans(LocalCharge& charge, Moment now) {
+    const LimitSpec& spec = charge.limit->spec();
+    BanList& bans = charge.limit->shared().bans;
+    if (const Micros left = bans.time_left(charge.key, now.steady); left > 0) {
+        return show_ban(charge.outcome, to_duration(left));
+    }
+    if (charge.outcome.allowed || spec.ban == Duration{} || bans.size() >= spec.max_keys) return;
+    const Units unsettled = unsettled_of(*charge.shard, charge.key);
+    if (unsettled > 0 && charge.assessment.spent - unsettled + charge.assessment.adds <= charge.demand.capacity) return;
+    bans.add(charge.key, charge.key_text, now.steady + to_micros(spec.ban));
+    charge.newly_banned = true;
+    show_ban(charge.outcome, spec.ban);
+}
+
+bool takes_charge(const LocalCharge& charge) {
+    return charge.outcome.allowed && charge.demand.cost > 0;
+}
+
+// Returns the charge for whose new key there is no room, having reserved nothing; else null.
+// With `waive_dry_runs`, a dry run that has no room goes uncounted instead.
+LocalCharge* reserve_keys(std::span<LocalCharge> charges, bool waive_dry_runs) {
+    for (LocalCharge& charge : charges) {
+        if (charge.entry != nullptr || !takes_charge(charge)) continue;
+        charge.key_reserved = charge.limit->reserve_key(*charge.counter, charge.evictions >= eviction_attempts);
+        if (charge.key_reserved || (waive_dry_runs && charge.limit->spec().dry_run)) continue;
+        for (LocalCharge& other : charges) {
+            if (other.key_reserved) --other.counter->table->key_count;
+        }
+        return &charge;
+    }
+    return nullptr;
+}
+
+template <class Kind>
+void conclude(const Kind& meter, LocalCharge& charge, bool admitted, Moment now) {
+    Units spent = charge.assessment.spent;
+    if (admitted && takes_charge(charge) && (charge.entry != nullptr || charge.key_reserved)) {
+        if (charge.entry == nullptr) charge.entry = &charge.shard->keys.insert(charge.key);
+        charge.mark = meter.charge(charge.entry->state, charge.demand, now);
+        charge.charged = true;
+        charge.shard->note_change(*charge.entry);
+        if (tracks_unsettled(charge.limit->spec())) add_unsettled(*charge.shard, charge.key, charge.demand.cost);
+        spent += charge.assessment.adds;
+    }
+    Outcome& outcome = charge.outcome;
+    if (outcome.banned && outcome.retry_after != never) {
+        outcome.reset = outcome.retry_after;
+        return;
+    }
+    outcome.remaining = outcome.banned ? 0 : std::clamp<Units>(charge.demand.capacity - spent, 0, outcome.limit);
+    outcome.reset = until_reset(meter, state_of(charge.entry), charge.demand, spent, now);
+}
+
+Units spent_in(Shard& shard, const LocalCharge& charge, Moment now) {
+    const CounterState& state = state_of(shard.keys.find(charge.key));
+    return std::visit([&](const auto& meter) { return meter.spent(state, charge.demand, now); }, charge.counter->meter);
+}
+
+// Charges whether or not it fits. False if the key is new and the table full.
+bool force_charge(LocalCharge& charge, Shard& shard, Units cost, Moment now) {
+    KeyEntry* entry = shard.keys.find(charge.key);
+    if (entry == nullptr) {
+        if (!charge.limit->reserve_key(*charge.counter, charge.evictions >= eviction_attempts)) return false;
+        entry = &shard.keys.insert(charge.key);
+    }
+    Demand demand = charge.demand;
+    demand.cost = std::min(cost, CounterState::max_value);
+    charge.mark =
+        std::visit([&](const auto& meter) { return meter.charge(entry->state, demand, now); }, charge.counter->meter);
+    shard.note_change(*entry);
+    return true;
+}
+
+void give_back(const LocalCharge& charge, Shard& shard, Units amount, Moment now) {
+    KeyEntry* entry = shard.keys.find(charge.key);
+    if (entry == nullptr) return;
+    Demand demand = charge.demand;
+    demand.cost = amount;
+    std::visit([&](const auto& meter) { meter.refund(entry->state, demand, charge.mark, now); }, charge.counter->meter);
+    shard.note_change(*entry);
+    if (!entry->state.empty()) return;
+    shard.keys.erase(*entry);
+    --charge.counter->table->key_count;
+}
+
+}  // namespace
+
+[[gnu::flatten]] Result decide_locally(std::span<LocalCharge> charges, Intent intent, Moment now) {
+    bool waive_dry_runs = false;
+    for (LocalCharge& charge : charges) charge.evictions = 0;
+    for (;;) {
+        LocalCharge* without_room = nullptr;
+        {
+            const ShardLocks locks{charges};
+            find_entries(charges);
+            bool allowed = true;
+            for (LocalCharge& charge : charges) {
+                assess_charge(charge, now);
+                apply_bans(charge, now);
+                allowed = allowed && (charge.outcome.allowed || charge.limit->spec().dry_run);
+            }
+            const bool admitted = allowed && intent == Intent::charge;
+            if (admitted) without_room = reserve_keys(charges, waive_dry_runs);
+            if (without_room == nullptr) {
+                for (LocalCharge& charge : charges) {
+                    std::visit([&](const auto& meter) { conclude(meter, charge, admitted, now); },
+                               charge.counter->meter);
+                }
+                return allowed ? Result::allowed : Result::limited;
+            }
+        }
+        ++without_room->evictions;
+        if (without_room->limit->make_room(now)) continue;
+        ++without_room->limit->shared().turned_away;
+        if (!without_room->limit->spec().dry_run) return Result::unavailable;
+        waive_dry_runs = true;
+    }
+}
+
+void settle_locally(const LocalCharge& charge, Units cost, Moment now) {
+    const Units charged = charge.demand.cost;
+    const bool was_unsettled = tracks_unsettled(charge.limit->spec());
+    if (cost == charged && !was_unsettled) return;
+
+    Shard& shard = charge.counter->table->shard_of(charge.key);
+    std::unique_lock lock{shard.lock};
+    if (was_unsettled) add_unsettled(shard, charge.key, -charged);
+    if (cost < charged) give_back(charge, shard, charged - std::max<Units>(cost, 0), now);
+    if (cost <= charged) return;
+
+    // The excess is charged now, since the window of the reserve may be over.
+    LocalCharge excess = charge;
+    for (excess.evictions = 0; !force_charge(excess, shard, cost - charged, now); ++excess.evictions) {
+        lock.unlock();
+        if (!charge.limit->make_room(now)) return;
+        lock.lock();
+    }
+}
+
+void mirror_locally(LocalCharge& charge, Units remaining, Moment now) {
+    const Algorithm algorithm = charge.limit->spec().algorithm;
+    Shard& shard = charge.counter->table->shard_of(charge.key);
+    charge.charged = false;
+    if (charge.demand.capacity == 0) return;
+    const std::lock_guard lock{shard.lock};
+    if (algorithm != Algorithm::concurrent && algorithm != Algorithm::distinct) {
+        const Units room = std::max<Units>(0, charge.demand.capacity - spent_in(shard, charge, now));
+        charge.demand.cost = std::min(charge.demand.cost, room);
+        if (const Units others = room - charge.demand.cost - remaining; others > 0)
+            force_charge(charge, shard, others, now);
+    }
+    charge.charged = charge.demand.cost > 0 && force_charge(charge, shard, charge.demand.cost, now);
+    if (charge.charged && tracks_unsettled(charge.limit->spec())) add_unsettled(shard, charge.key, charge.demand.cost);
+}
+
+Units spent_on(const LocalCharge& charge, Moment now) {
+    Shard& shard = charge.counter->table->shard_of(charge.key);
+    const std::lock_guard lock{shard.lock};
+    return spent_in(shard, charge, now);
+}
+
+Outcome read_locally(const LocalCharge& charge, Moment now) {
+    LocalCharge reading = charge;
+    reading.demand.cost = 0;
+    const ShardLocks locks{{&reading, 1}};
+    find_entries({&reading, 1});
+    assess_charge(reading, now);
+    reading.outcome.retry_after = {};
+    if (const Micros left = charge.limit->shared().bans.time_left(charge.key, now.steady); left > 0) {
+        show_ban(reading.outcome, to_duration(left));
+    }
+    std::visit([&](const auto& meter) { conclude(meter, reading, false, now); }, charge.counter->meter);
+    return reading.outcome;
+}
+
+}  // namespace headgate
