@@ -35,6 +35,8 @@ public:
         if (!state.empty() && current(state, demand, now).time == mark) state.reduce(0, demand.cost);
     }
 
+    void credit(CounterState& state, const Demand& demand, Moment /*now*/) const { state.reduce(0, demand.cost); }
+
 private:
     // Workers read the clock before they lock, so one may come with a time a little behind the key's.
     static constexpr Micros clock_lag = 2'000'000;

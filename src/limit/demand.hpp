@@ -9,6 +9,7 @@
 //   Mark   charge(CounterState&, const Demand&, Moment)                   takes the cost, whether or not it fits
 //   void   refund(CounterState&, const Demand&, Mark, Moment)             gives the cost back to where the mark says
 //
+// Sliding, Aligned and TokenBucket also have `credit`, which takes the cost off whatever is spent.
 // src/redis/meters.lua holds the same algorithms for Redis; one set of test vectors runs against both.
 namespace headgate {
 

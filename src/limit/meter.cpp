@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 namespace headgate {
 namespace {
 
@@ -39,12 +41,25 @@ Meter make_meter(const LimitSpec& spec, Window window) {
 std::string state_format(const LimitSpec& spec, Window window) {
     const std::string_view family = format_family(spec);
     std::string format = fmt::format("{}/{}", family, to_micros(window.length));
+    if (spec.unit == Unit::dollars) format += "/usd";
     if (family == "fixed" || family == "refill") {
         if (window.calendar == CalendarUnit::week) format += "/week";
         if (window.calendar == CalendarUnit::month) format += "/month";
         if (!spec.timezone.empty() && spec.timezone != "UTC") format += "@" + spec.timezone;
     }
     return format;
+}
+
+std::optional<Window> window_of_format(const LimitSpec& spec, std::string_view format) {
+    const std::string_view digits = format.substr(format.find('/') + 1);
+    Micros length = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), length);
+    if (length < to_micros(min_window) || length > to_micros(max_window)) return std::nullopt;
+    for (const CalendarUnit calendar : {CalendarUnit::none, CalendarUnit::week, CalendarUnit::month}) {
+        const Window window{to_duration(length), calendar};
+        if (state_format(spec, window) == format) return window;
+    }
+    return std::nullopt;
 }
 
 }  // namespace headgate

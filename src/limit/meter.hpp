@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include "limit/aligned.hpp"
@@ -17,8 +19,10 @@ using Meter = std::variant<Sliding, Aligned, TokenBucket, LeakyBucket, Slots, Di
 
 [[nodiscard]] Meter make_meter(const LimitSpec& spec, Window window);
 
-// Equal for two meters exactly when one can go on from the other's states. It is stored with them.
+// Names what a counter's state means, and is stored with it. Meters of the same format can share counters.
 [[nodiscard]] std::string state_format(const LimitSpec& spec, Window window);
+// The window that a format names, if the format is one of this limit's.
+[[nodiscard]] std::optional<Window> window_of_format(const LimitSpec& spec, std::string_view format);
 
 [[nodiscard]] inline Demand demand_of(const LimitSpec& spec, const Quota& quota, Units cost) {
     const bool is_bucket = spec.algorithm == Algorithm::token_bucket || spec.algorithm == Algorithm::leaky_bucket;
@@ -32,7 +36,7 @@ using Meter = std::variant<Sliding, Aligned, TokenBucket, LeakyBucket, Slots, Di
     return spec.algorithm == Algorithm::token_bucket ? demand.capacity : demand.amount;
 }
 
-// What a meter says to a demand before anything is charged.
+// Whether a demand fits, before anything is charged.
 struct Assessment {
     bool fits = false;
     Units spent = 0;
@@ -42,8 +46,10 @@ struct Assessment {
     Duration delay{};
 };
 
+// `promised` is what the same request's earlier charges will add to the counter.
 template <class Kind>
-[[nodiscard]] Assessment assess(const Kind& meter, const CounterState& state, const Demand& demand, Moment now) {
+[[nodiscard]] Assessment assess(const Kind& meter, const CounterState& state, const Demand& demand, Moment now,
+                                Units promised = 0) {
     if (demand.capacity == 0) return {.retry_after = never};
     Assessment result{.fits = true, .spent = meter.spent(state, demand, now), .adds = demand.cost};
     if constexpr (std::is_same_v<Kind, Distinct>) {
@@ -51,7 +57,7 @@ template <class Kind>
     }
     if (result.adds == 0) return result;
 
-    if (const Units excess = result.spent + result.adds - demand.capacity; excess > 0) {
+    if (const Units excess = result.spent + promised + result.adds - demand.capacity; excess > 0) {
         result.fits = false;
         result.retry_after = excess > result.spent ? never : to_duration(meter.until_free(state, demand, excess, now));
     }

@@ -53,6 +53,14 @@ public:
         }
     }
 
+    void credit(CounterState& state, const Demand& demand, Moment /*now*/) const {
+        for (Units left = demand.cost; left > 0 && !state.empty();) {
+            const Units newest = state.back().value;
+            state.reduce(state.size() - 1, left);
+            left -= newest;
+        }
+    }
+
 private:
     [[nodiscard]] bool is_out(Bucket bucket, Moment now) const { return bucket.time + window_ <= now.steady; }
 

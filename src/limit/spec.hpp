@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -73,6 +74,9 @@ struct CustomRefusal {
     std::vector<std::pair<std::string, std::string>> headers;
 };
 
+// A limit's `advertise` map and `reject`, as compiled templates.
+struct LimitReplies;
+
 // What stores and replies need to know of a limit. Which requests it applies to is decided in `rules`.
 struct LimitSpec {
     std::string name;
@@ -112,6 +116,8 @@ struct LimitSpec {
     // `grace`, in hundredths of a percent.
     unsigned grace_basis_points = 0;
     CustomRefusal refusal;
+    // Null when the usual headers and refusal apply.
+    std::shared_ptr<const LimitReplies> replies;
 };
 
 // In the order of the rules file; a position in it is a LimitIndex.

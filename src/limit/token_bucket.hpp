@@ -39,6 +39,8 @@ public:
         state.reduce(0, std::min(demand.cost, scale(mark - now.steady, demand.amount, window_).rounded_up()));
     }
 
+    void credit(CounterState& state, const Demand& demand, Moment /*now*/) const { state.reduce(0, demand.cost); }
+
     // For a state that is not empty.
     [[nodiscard]] Micros full_at(const CounterState& state, const Demand& demand) const {
         return when_refilled(state.front(), demand, state.front().value);

@@ -14,6 +14,12 @@
 
 namespace headgate {
 
+// A request's position in a queue.
+struct QueuePlace {
+    SteadyTime arrived;
+    std::uint64_t serial = 0;
+};
+
 // A request's call to a store. It and its charges must stay in place until it is decided or cancelled.
 struct Admission {
     const Charges* charges = nullptr;
@@ -24,6 +30,10 @@ struct Admission {
     Ticket ticket;
     // Called once, on the deciding thread and never from inside a call to the store, if `decide` returned false.
     std::function<void()> on_decided;
+    // Called by `Store::recall_waiters`, which has cancelled the admission. Unless it is set, the request waits on.
+    std::function<void(QueuePlace)> on_recalled;
+    // Set it to keep a recalled request's place, and unset it for any other.
+    std::optional<QueuePlace> place;
     // For the store's own use, to find an undecided admission in `cancel`.
     std::size_t pending_index = 0;
 };
@@ -36,6 +46,8 @@ public:
     [[nodiscard]] virtual bool decide(Admission& admission, Instant now) = 0;
     // Forgets an undecided admission. Whatever was or will be charged for it is given back.
     virtual void cancel(Admission& admission) = 0;
+    // For after a reload: hands back the requests that wait in a queue, oldest first, to be judged by the new rules.
+    virtual void recall_waiters() {}
 };
 
 // One counter, as an operator names it.
