@@ -146,12 +146,15 @@ TEST_P(AnyStore, TheSmallestAndLargestRatesAreExact) {
     fast.advance(3us);
     EXPECT_EQ(fast.look_up().remaining, 300);
 
-    Gate vast = gate_of({Limit{Algorithm::token_bucket, max_amount - 1, max_window}});
-    EXPECT_TRUE(vast.passes({.cost = max_amount - 1}));
-    vast.advance(max_window / 3 - 1us);
-    EXPECT_EQ(vast.look_up().remaining, (max_amount - 1) / 3 - 1);
-    vast.advance(1us);
-    EXPECT_EQ(vast.look_up().remaining, (max_amount - 1) / 3);
+    // Each amount, with what a microsecond refills of it, rounded up.
+    for (const auto& [amount, step] : {std::pair<Units, Units>{999'999'999'999, 1}, {max_amount - 1, 32}}) {
+        Gate vast = gate_of({Limit{Algorithm::token_bucket, amount, max_window}});
+        EXPECT_TRUE(vast.passes({.cost = amount}));
+        vast.advance(max_window / 3 - 1us);
+        EXPECT_EQ(vast.look_up().remaining, amount / 3 - step);
+        vast.advance(1us);
+        EXPECT_EQ(vast.look_up().remaining, amount / 3);
+    }
 }
 
 TEST_P(AnyStore, AMonthAndAWeekFollowTheCalendar) {
