@@ -118,9 +118,9 @@ AdminReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTim
 
 AdminReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration uptime) {
     const Totals totals = metrics.totals();
-    ServerTally all;
-    for (const ServerTally& server : totals.servers) all.add(server);
-    const VerdictTally& verdicts = totals.verdicts;
+    ServerCounts all;
+    for (const ServerCounts& server : totals.servers) all.add(server);
+    const VerdictCounts& verdicts = totals.verdicts;
     return json_reply({{"ready", gateway.is_ready()},
                        {"uptime", fractional_seconds(uptime)},
                        {"requests",

@@ -10,25 +10,25 @@ namespace headgate {
 namespace {
 
 // One worker's counts. Its lock is contended only for the moment that a reader takes to copy them.
-struct alignas(64) Sheet {
+struct alignas(64) WorkerCounts {
     std::mutex mutex;
     bool closed = false;
-    VerdictTally verdicts;
-    std::vector<LimitTally> limits;
-    std::vector<ServerTally> servers;
+    VerdictCounts verdicts;
+    std::vector<LimitCounts> limits;
+    std::vector<ServerCounts> servers;
 };
 
-class SheetRecorder final : public Recorder {
+class WorkerRecorder final : public Recorder {
 public:
-    SheetRecorder(std::shared_ptr<Sheet> sheet, std::shared_ptr<const LimitSpecs> limits)
-        : sheet_{std::move(sheet)}, limits_{std::move(limits)} {}
-    ~SheetRecorder() override {
-        const std::lock_guard lock{sheet_->mutex};
-        sheet_->closed = true;
+    WorkerRecorder(std::shared_ptr<WorkerCounts> counts, std::shared_ptr<const LimitSpecs> limits)
+        : counts_{std::move(counts)}, limits_{std::move(limits)} {}
+    ~WorkerRecorder() override {
+        const std::lock_guard lock{counts_->mutex};
+        counts_->closed = true;
     }
 
     void on_verdict(const Charges& charges, const Verdict& verdict, Instant now) override {
-        const std::lock_guard lock{sheet_->mutex};
+        const std::lock_guard lock{counts_->mutex};
         ++counter_for(verdict);
         for (std::size_t i = 0; i < charges.size(); ++i) {
             count_charge(charges[i], i < verdict.outcomes.size() ? verdict.outcomes[i] : Outcome{}, verdict,
@@ -37,41 +37,41 @@ public:
     }
 
     void on_upstream_failure(std::size_t server, UpstreamFailure failure) override {
-        const std::lock_guard lock{sheet_->mutex};
-        ++sheet_->servers[server].failures[static_cast<std::size_t>(failure)];
+        const std::lock_guard lock{counts_->mutex};
+        ++counts_->servers[server].failures[static_cast<std::size_t>(failure)];
     }
 
     void on_finished(const FinishedRequest& request) override {
-        const std::lock_guard lock{sheet_->mutex};
-        ServerTally& tally = request.server ? sheet_->servers[*request.server] : sheet_->servers.back();
-        tally.count_status(request.status, 1);
-        tally.duration.record(request.duration);
-        if (request.upstream_latency) tally.upstream_latency.record(*request.upstream_latency);
+        const std::lock_guard lock{counts_->mutex};
+        ServerCounts& counts = request.server ? counts_->servers[*request.server] : counts_->servers.back();
+        counts.count_status(request.status, 1);
+        counts.duration.record(request.duration);
+        if (request.upstream_latency) counts.upstream_latency.record(*request.upstream_latency);
     }
 
 private:
     std::uint64_t& counter_for(const Verdict& verdict) {
-        VerdictTally& tally = sheet_->verdicts;
-        if (verdict.result == Result::limited) return tally.limited;
-        if (verdict.result == Result::unavailable) return tally.unavailable;
-        return verdict.queued || verdict.delay > Duration{} ? tally.delayed : tally.allowed;
+        VerdictCounts& counts = counts_->verdicts;
+        if (verdict.result == Result::limited) return counts.limited;
+        if (verdict.result == Result::unavailable) return counts.unavailable;
+        return verdict.queued || verdict.delay > Duration{} ? counts.delayed : counts.allowed;
     }
 
     // A limit that had room for a request which another refused was not charged, and counts no decision.
     void count_charge(const Charge& charge, const Outcome& outcome, const Verdict& verdict, SteadyTime now) {
         const LimitSpec& spec = (*limits_)[charge.limit];
-        LimitTally& tally = sheet_->limits[charge.limit];
-        tally.busiest.count(charge.key, now);
+        LimitCounts& counts = counts_->limits[charge.limit];
+        counts.busiest.count(charge.key, now);
         if (!outcome.allowed) {
-            ++(spec.dry_run ? tally.decisions.dry_run : tally.decisions.limited);
-            tally.most_refused.count(charge.key, now);
+            ++(spec.dry_run ? counts.decisions.dry_run : counts.decisions.limited);
+            counts.most_refused.count(charge.key, now);
         } else if (verdict.result == Result::allowed) {
             const bool waited = !spec.dry_run && (outcome.delay > Duration{} || (verdict.queued && spec.queue));
-            ++(waited ? tally.decisions.delayed : tally.decisions.allowed);
+            ++(waited ? counts.decisions.delayed : counts.decisions.allowed);
         }
     }
 
-    std::shared_ptr<Sheet> sheet_;
+    std::shared_ptr<WorkerCounts> counts_;
     std::shared_ptr<const LimitSpecs> limits_;
 };
 
@@ -100,8 +100,8 @@ void follow(Positions& positions, const Positions& moves) {
     }
 }
 
-template <class Tally>
-void add_at(std::vector<Tally>& sums, const std::vector<Tally>& parts, const Positions& positions) {
+template <class Counts>
+void add_at(std::vector<Counts>& sums, const std::vector<Counts>& parts, const Positions& positions) {
     for (std::size_t i = 0; i < parts.size(); ++i) {
         if (positions[i]) sums[*positions[i]].add(parts[i]);
     }
@@ -113,7 +113,7 @@ std::vector<std::string> limit_names(const LimitSpecs& limits) {
     return names;
 }
 
-void report_verdicts(MetricSink& sink, const VerdictTally& verdicts) {
+void report_verdicts(MetricSink& sink, const VerdictCounts& verdicts) {
     const auto report = [&](std::string_view result, std::uint64_t count) {
         sink.counter("headgate_verdicts_total", "Requests by the answer of all their limits together.",
                      {{"result", result}}, static_cast<double>(count));
@@ -135,22 +135,22 @@ void report_decisions(MetricSink& sink, std::string_view limit, const Decisions&
     report("dry_run", decisions.dry_run);
 }
 
-void report_requests(MetricSink& sink, std::string_view server, const ServerTally& tally) {
-    for (const StatusCount& seen : tally.statuses) {
+void report_requests(MetricSink& sink, std::string_view server, const ServerCounts& counts) {
+    for (const StatusCount& seen : counts.statuses) {
         sink.counter("headgate_requests_total", "Finished requests, by the status that the client got.",
                      {{"server", server}, {"code", std::to_string(seen.status)}}, static_cast<double>(seen.count));
     }
     sink.histogram("headgate_request_duration_seconds", "From a request's head to the end of its reply.",
-                   {{"server", server}}, tally.duration);
+                   {{"server", server}}, counts.duration);
 }
 
-void report_upstream(MetricSink& sink, std::string_view server, const ServerTally& tally) {
+void report_upstream(MetricSink& sink, std::string_view server, const ServerCounts& counts) {
     sink.histogram("headgate_upstream_latency_seconds", "From sending a request to the head of the upstream's reply.",
-                   {{"server", server}}, tally.upstream_latency);
+                   {{"server", server}}, counts.upstream_latency);
     const auto report = [&](std::string_view kind, UpstreamFailure failure) {
         sink.counter("headgate_upstream_errors_total", "Failed attempts to get a reply from an upstream.",
                      {{"server", server}, {"kind", kind}},
-                     static_cast<double>(tally.failures[static_cast<std::size_t>(failure)]));
+                     static_cast<double>(counts.failures[static_cast<std::size_t>(failure)]));
     };
     report("connect", UpstreamFailure::connect);
     report("timeout", UpstreamFailure::timeout);
@@ -159,8 +159,8 @@ void report_upstream(MetricSink& sink, std::string_view server, const ServerTall
 
 }  // namespace
 
-struct Metrics::OpenSheet {
-    std::shared_ptr<Sheet> sheet;
+struct Metrics::OpenWorker {
+    std::shared_ptr<WorkerCounts> counts;
     Positions limits;
     Positions servers;
 };
@@ -169,55 +169,55 @@ Metrics::Metrics() : limits_{std::make_shared<LimitSpecs>()}, server_names_(1), 
 Metrics::~Metrics() = default;
 
 void Metrics::configure(std::shared_ptr<const LimitSpecs> limits, const Settings& settings) {
-    absorb_closed_sheets();
+    absorb_closed_workers();
     std::vector<std::string> server_names;
     for (const ServerSettings& server : settings.servers) server_names.push_back(server.name);
     server_names.emplace_back();
 
     const Positions limit_moves = find_moves(limit_names(*limits_), limit_names(*limits));
     const Positions server_moves = find_moves(server_names_, server_names);
-    for (OpenSheet& open : sheets_) {
+    for (OpenWorker& open : workers_) {
         follow(open.limits, limit_moves);
         follow(open.servers, server_moves);
     }
-    add_at(past_limits_, std::exchange(past_limits_, std::vector<LimitTally>(limits->size())), limit_moves);
-    add_at(past_servers_, std::exchange(past_servers_, std::vector<ServerTally>(server_names.size())), server_moves);
+    add_at(past_limits_, std::exchange(past_limits_, std::vector<LimitCounts>(limits->size())), limit_moves);
+    add_at(past_servers_, std::exchange(past_servers_, std::vector<ServerCounts>(server_names.size())), server_moves);
     limits_ = std::move(limits);
     server_names_ = std::move(server_names);
 }
 
 std::unique_ptr<Recorder> Metrics::open() {
-    auto sheet = std::make_shared<Sheet>();
-    sheet->limits.resize(limits_->size());
-    sheet->servers.resize(server_names_.size());
-    sheets_.push_back({sheet, unmoved(limits_->size()), unmoved(server_names_.size())});
-    return std::make_unique<SheetRecorder>(std::move(sheet), limits_);
+    auto counts = std::make_shared<WorkerCounts>();
+    counts->limits.resize(limits_->size());
+    counts->servers.resize(server_names_.size());
+    workers_.push_back({counts, unmoved(limits_->size()), unmoved(server_names_.size())});
+    return std::make_unique<WorkerRecorder>(std::move(counts), limits_);
 }
 
-void Metrics::absorb_closed_sheets() {
-    std::vector<OpenSheet> still_open;
-    for (const OpenSheet& open : sheets_) {
-        const std::lock_guard lock{open.sheet->mutex};
-        if (open.sheet->closed) {
-            past_verdicts_.add(open.sheet->verdicts);
-            add_at(past_limits_, open.sheet->limits, open.limits);
-            add_at(past_servers_, open.sheet->servers, open.servers);
+void Metrics::absorb_closed_workers() {
+    std::vector<OpenWorker> still_open;
+    for (const OpenWorker& open : workers_) {
+        const std::lock_guard lock{open.counts->mutex};
+        if (open.counts->closed) {
+            past_verdicts_.add(open.counts->verdicts);
+            add_at(past_limits_, open.counts->limits, open.limits);
+            add_at(past_servers_, open.counts->servers, open.servers);
         } else {
             still_open.push_back(open);
         }
     }
-    sheets_ = std::move(still_open);
+    workers_ = std::move(still_open);
 }
 
 Totals Metrics::totals() const {
     Totals totals{past_verdicts_, {}, past_servers_};
-    for (const LimitTally& tally : past_limits_) totals.limits.push_back(tally.decisions);
-    for (const OpenSheet& open : sheets_) {
-        const std::lock_guard lock{open.sheet->mutex};
-        totals.verdicts.add(open.sheet->verdicts);
-        add_at(totals.servers, open.sheet->servers, open.servers);
+    for (const LimitCounts& counts : past_limits_) totals.limits.push_back(counts.decisions);
+    for (const OpenWorker& open : workers_) {
+        const std::lock_guard lock{open.counts->mutex};
+        totals.verdicts.add(open.counts->verdicts);
+        add_at(totals.servers, open.counts->servers, open.servers);
         for (std::size_t i = 0; i < open.limits.size(); ++i) {
-            if (open.limits[i]) totals.limits[*open.limits[i]].add(open.sheet->limits[i].decisions);
+            if (open.limits[i]) totals.limits[*open.limits[i]].add(open.counts->limits[i].decisions);
         }
     }
     return totals;
@@ -225,16 +225,16 @@ Totals Metrics::totals() const {
 
 TopLists Metrics::top(LimitIndex limit, std::size_t most, SteadyTime now) const {
     TopLists lists;
-    const auto collect = [&](const LimitTally& tally) {
-        tally.busiest.collect(lists.busiest, now);
-        tally.most_refused.collect(lists.most_refused, now);
+    const auto collect = [&](const LimitCounts& counts) {
+        counts.busiest.collect(lists.busiest, now);
+        counts.most_refused.collect(lists.most_refused, now);
     };
     collect(past_limits_.at(limit));
-    for (const OpenSheet& open : sheets_) {
+    for (const OpenWorker& open : workers_) {
         const auto found = std::find(open.limits.begin(), open.limits.end(), std::size_t{limit});
         if (found == open.limits.end()) continue;
-        const std::lock_guard lock{open.sheet->mutex};
-        collect(open.sheet->limits[static_cast<std::size_t>(found - open.limits.begin())]);
+        const std::lock_guard lock{open.counts->mutex};
+        collect(open.counts->limits[static_cast<std::size_t>(found - open.limits.begin())]);
     }
     rank_keys(lists.busiest, most);
     rank_keys(lists.most_refused, most);

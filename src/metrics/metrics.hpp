@@ -6,18 +6,18 @@
 
 #include "base/metric_sink.hpp"
 #include "metrics/recorder.hpp"
-#include "metrics/tally.hpp"
+#include "metrics/counts.hpp"
 #include "settings/settings.hpp"
 
 namespace headgate {
 
 // Since the start, or since that limit or server came into the rules.
 struct Totals {
-    VerdictTally verdicts;
+    VerdictCounts verdicts;
     // In the order of the limits in force.
     std::vector<Decisions> limits;
     // In the order of the servers in force, then one for requests that matched none.
-    std::vector<ServerTally> servers;
+    std::vector<ServerCounts> servers;
 };
 
 struct TopLists {
@@ -25,7 +25,7 @@ struct TopLists {
     std::vector<KeyCount> most_refused;
 };
 
-// What the workers have counted. Each writes to a sheet of its own, and reading sums the sheets.
+// What the workers have counted. Each writes to counts of its own, and reading sums them.
 // All calls come from the control thread.
 class Metrics {
 public:
@@ -42,17 +42,17 @@ public:
     void report(MetricSink& sink) const;
 
 private:
-    struct OpenSheet;
+    struct OpenWorker;
 
-    void absorb_closed_sheets();
+    void absorb_closed_workers();
 
     std::shared_ptr<const LimitSpecs> limits_;
     std::vector<std::string> server_names_;
-    std::vector<OpenSheet> sheets_;
+    std::vector<OpenWorker> workers_;
     // What recorders that are gone had counted, by the rules in force.
-    VerdictTally past_verdicts_;
-    std::vector<LimitTally> past_limits_;
-    std::vector<ServerTally> past_servers_;
+    VerdictCounts past_verdicts_;
+    std::vector<LimitCounts> past_limits_;
+    std::vector<ServerCounts> past_servers_;
 };
 
 }  // namespace headgate

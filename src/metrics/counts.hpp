@@ -27,12 +27,12 @@ struct Decisions {
     friend bool operator==(const Decisions&, const Decisions&) = default;
 };
 
-struct LimitTally {
+struct LimitCounts {
     Decisions decisions;
     TopKeys busiest;
     TopKeys most_refused;
 
-    void add(const LimitTally& other) {
+    void add(const LimitCounts& other) {
         decisions.add(other.decisions);
         busiest.add(other.busiest);
         most_refused.add(other.most_refused);
@@ -44,7 +44,7 @@ struct StatusCount {
     std::uint64_t count = 0;
 };
 
-struct ServerTally {
+struct ServerCounts {
     // In the order first seen, which puts the common ones in front.
     std::vector<StatusCount> statuses;
     DurationHistogram duration;
@@ -60,7 +60,7 @@ struct ServerTally {
         }
         statuses.push_back({status, count});
     }
-    void add(const ServerTally& other) {
+    void add(const ServerCounts& other) {
         for (const StatusCount& seen : other.statuses) count_status(seen.status, seen.count);
         duration.add(other.duration);
         upstream_latency.add(other.upstream_latency);
@@ -69,13 +69,13 @@ struct ServerTally {
 };
 
 // Requests by their fate under all limits together.
-struct VerdictTally {
+struct VerdictCounts {
     std::uint64_t allowed = 0;
     std::uint64_t delayed = 0;
     std::uint64_t limited = 0;
     std::uint64_t unavailable = 0;
 
-    void add(const VerdictTally& other) {
+    void add(const VerdictCounts& other) {
         allowed += other.allowed;
         delayed += other.delayed;
         limited += other.limited;
