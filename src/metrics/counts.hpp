@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/histogram.hpp"
@@ -39,47 +41,68 @@ struct LimitCounts {
     }
 };
 
-struct StatusCount {
-    unsigned status = 0;
-    std::uint64_t count = 0;
+// Counts by a label that has few values. They stand in the order first seen, which puts the common ones in front.
+template <class Label>
+class LabelCounts {
+public:
+    void count(Label label, std::uint64_t times = 1) {
+        for (auto& [seen, sum] : counts_) {
+            if (seen != label) continue;
+            sum += times;
+            return;
+        }
+        counts_.emplace_back(label, times);
+    }
+    void add(const LabelCounts& other) {
+        for (const auto& [label, times] : other) count(label, times);
+    }
+
+    [[nodiscard]] bool empty() const { return counts_.empty(); }
+    [[nodiscard]] auto begin() const { return counts_.begin(); }
+    [[nodiscard]] auto end() const { return counts_.end(); }
+    [[nodiscard]] std::uint64_t sum() const {
+        std::uint64_t sum = 0;
+        for (const auto& entry : counts_) sum += entry.second;
+        return sum;
+    }
+
+private:
+    std::vector<std::pair<Label, std::uint64_t>> counts_;
 };
 
 struct ServerCounts {
-    // In the order first seen, which puts the common ones in front.
-    std::vector<StatusCount> statuses;
+    LabelCounts<unsigned> statuses;
     DurationHistogram duration;
     DurationHistogram upstream_latency;
     // By UpstreamFailure.
     std::array<std::uint64_t, 3> failures{};
 
-    void count_status(unsigned status, std::uint64_t count) {
-        for (StatusCount& seen : statuses) {
-            if (seen.status != status) continue;
-            seen.count += count;
-            return;
-        }
-        statuses.push_back({status, count});
-    }
     void add(const ServerCounts& other) {
-        for (const StatusCount& seen : other.statuses) count_status(seen.status, seen.count);
+        statuses.add(other.statuses);
         duration.add(other.duration);
         upstream_latency.add(other.upstream_latency);
         for (std::size_t i = 0; i < failures.size(); ++i) failures[i] += other.failures[i];
     }
 };
 
-// Requests by their fate under all limits together.
+// Requests by the answer of all their limits together.
 struct VerdictCounts {
     std::uint64_t allowed = 0;
     std::uint64_t delayed = 0;
     std::uint64_t limited = 0;
     std::uint64_t unavailable = 0;
+    // The gateway's own errors, by status.
+    LabelCounts<unsigned> rejected;
+    // By reason. Such a request may still pass, without a user.
+    LabelCounts<std::string_view> refused_tokens;
 
     void add(const VerdictCounts& other) {
         allowed += other.allowed;
         delayed += other.delayed;
         limited += other.limited;
         unavailable += other.unavailable;
+        rejected.add(other.rejected);
+        refused_tokens.add(other.refused_tokens);
     }
 };
 

@@ -27,13 +27,23 @@ public:
         counts_->closed = true;
     }
 
-    void on_verdict(const Charges& charges, const Verdict& verdict, Instant now) override {
+    void on_verdict(const Charges& charges, const Verdict& verdict, Instant now, bool is_rejected) override {
         const std::lock_guard lock{counts_->mutex};
-        ++counter_for(verdict);
+        if (!is_rejected || verdict.result != Result::allowed) ++counter_for(verdict);
         for (std::size_t i = 0; i < charges.size(); ++i) {
             count_charge(charges[i], i < verdict.outcomes.size() ? verdict.outcomes[i] : Outcome{}, verdict,
                          now.steady);
         }
+    }
+
+    void on_rejected(unsigned status) override {
+        const std::lock_guard lock{counts_->mutex};
+        counts_->verdicts.rejected.count(status);
+    }
+
+    void on_token_refused(std::string_view reason) override {
+        const std::lock_guard lock{counts_->mutex};
+        counts_->verdicts.refused_tokens.count(reason);
     }
 
     void on_upstream_failure(std::size_t server, UpstreamFailure failure) override {
@@ -44,7 +54,7 @@ public:
     void on_finished(const FinishedRequest& request) override {
         const std::lock_guard lock{counts_->mutex};
         ServerCounts& counts = request.server ? counts_->servers[*request.server] : counts_->servers.back();
-        counts.count_status(request.status, 1);
+        counts.statuses.count(request.status);
         counts.duration.record(request.duration);
         if (request.upstream_latency) counts.upstream_latency.record(*request.upstream_latency);
     }
@@ -122,6 +132,14 @@ void report_verdicts(MetricSink& sink, const VerdictCounts& verdicts) {
     report("delayed", verdicts.delayed);
     report("limited", verdicts.limited);
     report("unavailable", verdicts.unavailable);
+    for (const auto& [status, count] : verdicts.rejected) {
+        sink.counter("headgate_rejected_total", "Requests that the gateway itself answered with an error.",
+                     {{"code", std::to_string(status)}}, static_cast<double>(count));
+    }
+    for (const auto& [reason, count] : verdicts.refused_tokens) {
+        sink.counter("headgate_tokens_refused_total", "JSON Web Tokens that were not accepted.", {{"reason", reason}},
+                     static_cast<double>(count));
+    }
 }
 
 void report_decisions(MetricSink& sink, std::string_view limit, const Decisions& decisions) {
@@ -136,9 +154,9 @@ void report_decisions(MetricSink& sink, std::string_view limit, const Decisions&
 }
 
 void report_requests(MetricSink& sink, std::string_view server, const ServerCounts& counts) {
-    for (const StatusCount& seen : counts.statuses) {
+    for (const auto& [status, count] : counts.statuses) {
         sink.counter("headgate_requests_total", "Finished requests, by the status that the client got.",
-                     {{"server", server}, {"code", std::to_string(seen.status)}}, static_cast<double>(seen.count));
+                     {{"server", server}, {"code", std::to_string(status)}}, static_cast<double>(count));
     }
     sink.histogram("headgate_request_duration_seconds", "From a request's head to the end of its reply.",
                    {{"server", server}}, counts.duration);

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/metric_sink.hpp"
-#include "metrics/recorder.hpp"
 #include "metrics/counts.hpp"
+#include "metrics/recorder.hpp"
 #include "settings/settings.hpp"
 
 namespace headgate {

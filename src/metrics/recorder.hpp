@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
 
 #include "limit/charges.hpp"
 #include "limit/verdict.hpp"
@@ -32,7 +33,12 @@ struct FinishedRequest {
 class Recorder {
 public:
     virtual ~Recorder() = default;
-    virtual void on_verdict(const Charges& charges, const Verdict& verdict, Instant now) = 0;
+    // `is_rejected`: the gateway answers the request with an error even if these limits allow it.
+    virtual void on_verdict(const Charges& charges, const Verdict& verdict, Instant now, bool is_rejected = false) = 0;
+    // The gateway itself answered with this status, such as 401 for a wrong key. Not for a limit's refusal.
+    virtual void on_rejected(unsigned status) = 0;
+    // `reason` is one of a few fixed labels, in static storage.
+    virtual void on_token_refused(std::string_view reason) = 0;
     virtual void on_upstream_failure(std::size_t server, UpstreamFailure failure) = 0;
     virtual void on_finished(const FinishedRequest& request) = 0;
 };

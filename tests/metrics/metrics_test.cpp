@@ -43,6 +43,23 @@ protected:
     Metrics metrics;
 };
 
+TEST_F(Recording, TheGatewaysOwnErrorsAreNotCountedAsAdmitted) {
+    configure({{.name = "wrong-keys"}});
+    const auto recorder = metrics.open();
+    const Quota quota;
+    Charges charges;
+    charges.add(0, quota);
+    recorder->on_verdict(charges, {Result::allowed, {has_room}}, recording_time, true);
+    recorder->on_verdict(charges, {Result::limited, {has_no_room}}, recording_time, true);
+    for (const unsigned status : {401, 400, 401}) recorder->on_rejected(status);
+    recorder->on_token_refused("expired");
+
+    EXPECT_EQ(metrics.totals().verdicts.allowed, 0U);
+    EXPECT_EQ(metrics.totals().verdicts.limited, 1U);
+    EXPECT_THAT(exposed(), HasSubstr("headgate_rejected_total{code=\"401\"} 2\n"));
+    EXPECT_THAT(exposed(), HasSubstr("headgate_tokens_refused_total{reason=\"expired\"} 1\n"));
+}
+
 TEST_F(Recording, ALimitCountsWhatItDecidedItself) {
     configure({{.name = "wide"}, {.name = "narrow"}, {.name = "trial", .dry_run = true}});
     const auto recorder = metrics.open();
