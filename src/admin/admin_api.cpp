@@ -20,35 +20,18 @@ constexpr std::string_view limits_prefix = "/v1/limits/";
 constexpr std::string_view read_methods = "GET, HEAD";
 constexpr std::size_t most_bans_listed = 100'000;
 
-AdminReply with_safety_headers(AdminReply reply) {
-    reply.headers.insert(reply.headers.end(),
-                         {{"Cache-Control", "no-store"},
-                          {"Content-Security-Policy",
-                           "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-                           "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-                           "require-trusted-types-for 'script'"},
-                          {"Cross-Origin-Resource-Policy", "same-origin"},
-                          {"Referrer-Policy", "same-origin"},
-                          {"X-Content-Type-Options", "nosniff"}});
-    return reply;
-}
-
-AdminReply text_reply(unsigned status, std::string text) {
-    return {status, "text/plain; charset=utf-8", {}, std::move(text)};
-}
-
 // Answers 405 itself when the method is not one of `allowed`.
-bool method_is(const RequestHead& head, std::string_view allowed, const AdminCallback& done) {
+bool method_is(const RequestHead& head, std::string_view allowed, const HttpCallback& done) {
     for (std::string_view rest = allowed; !rest.empty();) {
         if (trim(take_until(rest, ',')) == head.method) return true;
     }
-    AdminReply reply = problem_reply(405, fmt::format("this route takes {}", allowed));
+    HttpReply reply = problem_reply(405, fmt::format("this route takes {}", allowed));
     reply.headers.emplace_back("Allow", allowed);
     done(std::move(reply));
     return false;
 }
 
-AdminReply no_such_route() {
+HttpReply no_such_route() {
     return problem_reply(404,
                          "no such route; there are /, /healthz, /readyz, /metrics, /v1/status, /v1/limits, "
                          "/v1/limits/NAME/key, /v1/limits/NAME/top, /v1/bans and /v1/reload");
@@ -59,34 +42,15 @@ AdminReply no_such_route() {
 AdminApi::AdminApi(AdminBackend& gateway, Metrics& metrics, Executor& control)
     : gateway_{gateway}, metrics_{metrics}, control_{control}, started_{control.now()} {}
 
-void AdminApi::handle(const RequestHead& head, std::function<void(AdminReply)> done) {
-    const AdminCallback answer = [send = std::move(done)](AdminReply reply) {
+void AdminApi::handle(const HttpRequest& request, HttpCallback done) {
+    const HttpCallback answer = [send = std::move(done)](HttpReply reply) {
         send(with_safety_headers(std::move(reply)));
     };
-    if (std::optional<AdminReply> refusal = refuse_stranger(head)) return answer(std::move(*refusal));
-    route(head, answer);
+    std::optional<HttpReply> refusal = check_access(request.head, gateway_.config()->settings.admin.value());
+    refusal ? answer(std::move(*refusal)) : route(request.head, answer);
 }
 
-std::optional<AdminReply> AdminApi::refuse_stranger(const RequestHead& head) const {
-    const std::shared_ptr<const Config> config = gateway_.config();
-    const AdminSettings& admin = config->settings.admin.value();
-    if (admin.token.empty()) {
-        const std::optional<std::string_view> complaint = find_foreign_page(head, admin);
-        return complaint ? std::optional{problem_reply(403, *complaint)} : std::nullopt;
-    }
-    const std::string_view path = head.path();
-    const bool is_open = path == "/healthz" || path == "/readyz" || path.starts_with("/dashboard/");
-    if (is_open || carries_token(head, admin.token)) return std::nullopt;
-
-    // A browser cannot send the token unaided, so the refusal is the empty page, which asks for it.
-    AdminReply refusal = path == "/" ? *find_dashboard_file(path)
-                                     : problem_reply(401, "send admin.token as 'Authorization: Bearer TOKEN'");
-    refusal.status = 401;
-    refusal.headers.emplace_back("WWW-Authenticate", "Bearer realm=\"headgate\"");
-    return refusal;
-}
-
-void AdminApi::route(const RequestHead& head, const AdminCallback& done) {
+void AdminApi::route(const RequestHead& head, const HttpCallback& done) {
     const std::string_view path = head.path();
     const auto is_read = [&] { return method_is(head, read_methods, done); };
     if (path == "/healthz") {
@@ -106,14 +70,14 @@ void AdminApi::route(const RequestHead& head, const AdminCallback& done) {
     } else if (path == "/v1/reload") {
         if (!method_is(head, "POST", done)) return;
         gateway_.reload([done](const ReloadStatus& status) { done(reload_report(status)); });
-    } else if (std::optional<AdminReply> file = find_dashboard_file(path)) {
+    } else if (std::optional<HttpReply> file = find_dashboard_file(path)) {
         if (is_read()) done(std::move(*file));
     } else {
         done(no_such_route());
     }
 }
 
-void AdminApi::route_limit(const RequestHead& head, std::string_view rest, const AdminCallback& done) {
+void AdminApi::route_limit(const RequestHead& head, std::string_view rest, const HttpCallback& done) {
     std::string name;
     append_decoded(name, take_until(rest, '/'), Plus::literal);
     if (rest != "top" && rest != "key") return done(no_such_route());
@@ -133,7 +97,7 @@ void AdminApi::route_limit(const RequestHead& head, std::string_view rest, const
     }
 }
 
-void AdminApi::list_bans(const RequestHead& head, const AdminCallback& done) {
+void AdminApi::list_bans(const RequestHead& head, const HttpCallback& done) {
     QueryParameters parameters = parse_query(head.query());
     const std::optional<std::string> asked = take_parameter(parameters, "max");
     const std::optional<std::size_t> most = asked ? parse_integer<std::size_t>(*asked) : most_bans_listed;

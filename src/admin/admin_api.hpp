@@ -14,14 +14,13 @@ class AdminApi {
 public:
     AdminApi(AdminBackend& gateway, Metrics& metrics, Executor& control);
 
-    // Calls `done` once, inline or later. `head` need only last for this call.
-    void handle(const RequestHead& head, std::function<void(AdminReply)> done);
+    // Calls `done` once, inline or later.
+    void handle(const HttpRequest& request, HttpCallback done);
 
 private:
-    [[nodiscard]] std::optional<AdminReply> refuse_stranger(const RequestHead& head) const;
-    void route(const RequestHead& head, const AdminCallback& done);
-    void route_limit(const RequestHead& head, std::string_view rest, const AdminCallback& done);
-    void list_bans(const RequestHead& head, const AdminCallback& done);
+    void route(const RequestHead& head, const HttpCallback& done);
+    void route_limit(const RequestHead& head, std::string_view rest, const HttpCallback& done);
+    void list_bans(const RequestHead& head, const HttpCallback& done);
 
     AdminBackend& gateway_;
     Metrics& metrics_;

@@ -13,25 +13,33 @@ std::string_view problem_title(unsigned status) {
         case 403: return "Forbidden";
         case 404: return "Not Found";
         case 405: return "Method Not Allowed";
+        case 409: return "Conflict";
+        case 413: return "Content Too Large";
+        case 431: return "Request Header Fields Too Large";
+        case 500: return "Internal Server Error";
         default: return "Service Unavailable";
     }
 }
 
 }  // namespace
 
-AdminReply json_reply(const nlohmann::ordered_json& body, unsigned status) {
+HttpReply json_reply(const nlohmann::ordered_json& body, unsigned status) {
     // Keys come from clients, and need not be UTF-8.
     const auto invalid_bytes = nlohmann::ordered_json::error_handler_t::replace;
     return {status, "application/json", {}, body.dump(-1, ' ', false, invalid_bytes) + '\n'};
 }
 
-AdminReply problem_reply(unsigned status, std::string_view detail) {
-    AdminReply reply = json_reply({{"title", problem_title(status)}, {"status", status}, {"detail", detail}}, status);
+HttpReply problem_reply(unsigned status, std::string_view detail) {
+    HttpReply reply = json_reply({{"title", problem_title(status)}, {"status", status}, {"detail", detail}}, status);
     reply.content_type = "application/problem+json";
     return reply;
 }
 
-AdminReply store_unreachable() {
+HttpReply text_reply(unsigned status, std::string text) {
+    return {status, "text/plain; charset=utf-8", {}, std::move(text)};
+}
+
+HttpReply store_unreachable() {
     return problem_reply(503, "the store of counters cannot be reached; try again when it is back");
 }
 

@@ -70,9 +70,9 @@ constexpr DashboardFile dashboard_files[] = {
 
 }  // namespace
 
-std::optional<AdminReply> find_dashboard_file(std::string_view path) {
+std::optional<HttpReply> find_dashboard_file(std::string_view path) {
     for (const DashboardFile& file : dashboard_files) {
-        if (file.path == path) return AdminReply{200, std::string{file.content_type}, {}, std::string{file.text}};
+        if (file.path == path) return HttpReply{200, std::string{file.content_type}, {}, std::string{file.text}};
     }
     return std::nullopt;
 }

@@ -8,6 +8,6 @@
 namespace headgate {
 
 // The dashboard's page, at `/`, or one of the files that it loads. None holds any data.
-[[nodiscard]] std::optional<AdminReply> find_dashboard_file(std::string_view path);
+[[nodiscard]] std::optional<HttpReply> find_dashboard_file(std::string_view path);
 
 }  // namespace headgate

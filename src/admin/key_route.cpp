@@ -38,7 +38,7 @@ KeyOrder read_key_order(const RequestHead& head, LimitIndex limit, const Config&
     return {std::move(*lookup.counter), length};
 }
 
-void read_counter(const CounterRef& counter, AdminBackend& gateway, Instant now, const AdminCallback& done) {
+void read_counter(const CounterRef& counter, AdminBackend& gateway, Instant now, const HttpCallback& done) {
     gateway.counters().look_up(counter, now, [done, key = counter.key](std::optional<CounterReading> reading) {
         done(reading ? counter_report(*reading, key) : store_unreachable());
     });
@@ -47,7 +47,7 @@ void read_counter(const CounterRef& counter, AdminBackend& gateway, Instant now,
 }  // namespace
 
 void handle_key_route(const RequestHead& head, LimitIndex limit, AdminBackend& gateway, const Clock& clock,
-                      const AdminCallback& done) {
+                      const HttpCallback& done) {
     const std::shared_ptr<const Config> config = gateway.config();
     KeyOrder order;
     try {

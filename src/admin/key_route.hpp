@@ -8,6 +8,6 @@ namespace headgate {
 
 // `/v1/limits/NAME/key`: DELETE resets the counter and PUT bans it, and every method then reads it.
 void handle_key_route(const RequestHead& head, LimitIndex limit, AdminBackend& gateway, const Clock& clock,
-                      const AdminCallback& done);
+                      const HttpCallback& done);
 
 }  // namespace headgate

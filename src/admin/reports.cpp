@@ -106,7 +106,7 @@ void report_reloads(MetricSink& sink, const ReloadStatus& reload) {
 
 }  // namespace
 
-AdminReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTime started) {
+HttpReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTime started) {
     Exposition exposition;
     metrics.report(exposition);
     gateway.report(exposition);
@@ -116,7 +116,7 @@ AdminReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTim
     return {200, std::string{Exposition::content_type}, {}, exposition.text()};
 }
 
-AdminReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration uptime) {
+HttpReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration uptime) {
     const Totals totals = metrics.totals();
     ServerCounts all;
     for (const ServerCounts& server : totals.servers) all.add(server);
@@ -132,7 +132,7 @@ AdminReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration
                        {"last_reload", describe_reload(gateway.last_reload())}});
 }
 
-AdminReply limits_report(AdminBackend& gateway, const Metrics& metrics) {
+HttpReply limits_report(AdminBackend& gateway, const Metrics& metrics) {
     const std::shared_ptr<const Config> config = gateway.config();
     const Totals totals = metrics.totals();
     SlotReadings slots;
@@ -158,12 +158,12 @@ AdminReply limits_report(AdminBackend& gateway, const Metrics& metrics) {
     return json_reply({{"limits", limits}});
 }
 
-AdminReply top_report(const Metrics& metrics, LimitIndex limit, SteadyTime now) {
+HttpReply top_report(const Metrics& metrics, LimitIndex limit, SteadyTime now) {
     const TopLists lists = metrics.top(limit, top_list_length, now);
     return json_reply({{"busiest", describe_keys(lists.busiest)}, {"most_refused", describe_keys(lists.most_refused)}});
 }
 
-AdminReply bans_report(std::vector<Ban> bans, std::size_t most, WallTime now) {
+HttpReply bans_report(std::vector<Ban> bans, std::size_t most, WallTime now) {
     const auto shown_end = bans.begin() + static_cast<std::ptrdiff_t>(std::min(most, bans.size()));
     std::partial_sort(bans.begin(), shown_end, bans.end(),
                       [](const Ban& a, const Ban& b) { return a.until > b.until; });
@@ -177,11 +177,11 @@ AdminReply bans_report(std::vector<Ban> bans, std::size_t most, WallTime now) {
     return json_reply({{"bans", list}, {"total", bans.size()}});
 }
 
-AdminReply reload_report(const ReloadStatus& reload) {
+HttpReply reload_report(const ReloadStatus& reload) {
     return json_reply(describe_reload(reload), reload.errors.empty() ? 200 : 422);
 }
 
-AdminReply counter_report(const CounterReading& reading, std::string_view key) {
+HttpReply counter_report(const CounterReading& reading, std::string_view key) {
     Json body{{"limit", reading.limit},
               {"remaining", reading.remaining},
               {"reset", whole_seconds(reading.reset)},

@@ -7,13 +7,13 @@
 // The replies that only read.
 namespace headgate {
 
-[[nodiscard]] AdminReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTime started);
-[[nodiscard]] AdminReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration uptime);
-[[nodiscard]] AdminReply limits_report(AdminBackend& gateway, const Metrics& metrics);
-[[nodiscard]] AdminReply top_report(const Metrics& metrics, LimitIndex limit, SteadyTime now);
+[[nodiscard]] HttpReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTime started);
+[[nodiscard]] HttpReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration uptime);
+[[nodiscard]] HttpReply limits_report(AdminBackend& gateway, const Metrics& metrics);
+[[nodiscard]] HttpReply top_report(const Metrics& metrics, LimitIndex limit, SteadyTime now);
 // At most `most` of them, those that end last first.
-[[nodiscard]] AdminReply bans_report(std::vector<Ban> bans, std::size_t most, WallTime now);
-[[nodiscard]] AdminReply reload_report(const ReloadStatus& reload);
-[[nodiscard]] AdminReply counter_report(const CounterReading& reading, std::string_view key);
+[[nodiscard]] HttpReply bans_report(std::vector<Ban> bans, std::size_t most, WallTime now);
+[[nodiscard]] HttpReply reload_report(const ReloadStatus& reload);
+[[nodiscard]] HttpReply counter_report(const CounterReading& reading, std::string_view key);
 
 }  // namespace headgate

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
+#include "admin/http_server.hpp"
 #include "app/commands.hpp"
 #include "app/gateway.hpp"
 #include "app/signals.hpp"
 #include "base/text.hpp"
+#include "net/listener.hpp"
 
 namespace headgate {
 namespace {
@@ -16,31 +18,25 @@ constexpr std::string_view demo_rules =
 class SampleApi {
 public:
     SampleApi()
-        : server_{loop_,
-                  {"127.0.0.1", 0},
-                  no_maximum,
-                  [this](const RequestHead& head, AdminCallback done) { answer(head, std::move(done)); }},
-          thread_{[this] { loop_.run(); }} {}
-    ~SampleApi() {
-        loop_.stop();
-        thread_.join();
+        : server_{std::move(listen_on({"127.0.0.1", 0}, 1).sockets.front()),
+                  {.max_connections = 4096, .max_body = 64 << 20},
+                  [this](const HttpRequest& request, HttpCallback done) { answer(request.head, std::move(done)); }} {
+        server_.start();
     }
 
     [[nodiscard]] const Endpoint& endpoint() const { return server_.endpoint(); }
 
 private:
-    void answer(const RequestHead& head, AdminCallback done) {
-        AdminReply reply{.status = 200, .content_type = "application/json", .body = R"({"api": "sample", "method": )"};
+    void answer(const RequestHead& head, HttpCallback done) {
+        HttpReply reply{.status = 200, .content_type = "application/json", .body = R"({"api": "sample", "method": )"};
         append_json_string(reply.body, head.method);
         append_json_string(reply.body += R"(, "path": )", head.path());
         reply.body += "}\n";
         if (head.path() != "/slow") return done(reply);
-        loop_.post_after(std::chrono::seconds{1}, [reply, later = std::move(done)] { later(reply); });
+        server_.post_after(std::chrono::seconds{1}, [reply, later = std::move(done)] { later(reply); });
     }
 
-    EventLoop loop_;
-    SimpleServer server_;
-    std::thread thread_;
+    HttpServer server_;
 };
 
 // The usual port if it is free, so that the address can be bookmarked.

@@ -12,7 +12,6 @@ namespace headgate {
 namespace {
 
 constexpr Duration maintenance_interval = std::chrono::milliseconds{100};
-constexpr std::uint64_t max_admin_connections = 128;
 
 std::string describe_listener(const ListenSettings& settings, const Endpoint& endpoint) {
     return fmt::format("listening on {}://{}{}{}", settings.certificates.empty() ? "http" : "https",
@@ -72,19 +71,17 @@ void Gateway::create_workers(const Settings& settings) {
 void Gateway::open_admin(const AdminSettings& settings) {
     metrics_ = std::make_unique<Metrics>();
     AdminBackend& backend = *this;
-    admin_api_.emplace(backend, *metrics_, control_);
-    admin_server_.emplace(
-        control_, settings.address, max_admin_connections,
-        [this](const RequestHead& head, AdminCallback done) { admin_api_->handle(head, std::move(done)); });
+    admin_.emplace(settings, backend, *metrics_, control_);
 }
 
 std::optional<Endpoint> Gateway::admin_endpoint() const {
-    return admin_server_ ? std::optional{admin_server_->endpoint()} : std::nullopt;
+    return admin_ ? std::optional{admin_->endpoint()} : std::nullopt;
 }
 
 void Gateway::run() {
     for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->start(std::move(first_configs_[i]));
-    if (admin_server_) console_.info(fmt::format("admin at http://{}", admin_server_->endpoint().to_string()));
+    if (admin_) admin_->start();
+    if (admin_) console_.info("admin at " + admin_->url());
     for (std::size_t i = 0; i < endpoints_.size(); ++i) {
         console_.info(describe_listener(config_->settings.listeners[i], endpoints_[i]));
     }
@@ -129,6 +126,7 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
                                                            : std::make_shared<ServerTls>(listener.certificates));
     }
     open_access_log(settings.log);
+    if (admin_) admin_->configure(*settings.admin);
     const auto backend_lists = directory_.configure(settings.servers, rules.upstream_names);
 
     config_ = config;
@@ -174,6 +172,7 @@ void Gateway::stop() {
 void Gateway::begin_drain() {
     if (phase_ != Phase::lame_duck) return;
     phase_ = Phase::draining;
+    if (admin_) admin_->offer_port();
     control_.post_after(config_->settings.timeouts.drain, [this] { abort_connections(); });
     const Executor::Task drained = after_all_workers([this] {
         phase_ = Phase::saving;

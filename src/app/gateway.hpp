@@ -4,9 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "admin/admin_api.hpp"
+#include "admin/admin_listener.hpp"
 #include "app/reloader.hpp"
-#include "app/simple_server.hpp"
 #include "app/worker.hpp"
 #include "logging/console.hpp"
 
@@ -78,8 +77,7 @@ private:
     std::vector<Endpoint> endpoints_;
     std::vector<std::unique_ptr<Worker>> workers_;
     std::vector<WorkerConfig> first_configs_;
-    std::optional<AdminApi> admin_api_;
-    std::optional<SimpleServer> admin_server_;
+    std::optional<AdminListener> admin_;
     Phase phase_ = Phase::serving;
 };
 

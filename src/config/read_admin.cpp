@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "config/read_listeners.hpp"
+#include "config/read_pem.hpp"
 
 namespace headgate {
 namespace {
@@ -11,6 +12,16 @@ namespace {
 bool is_loopback_host(const std::string& host) {
     const auto address = IpAddress::parse(host);
     return address ? address->is_loopback() : equals_ignoring_case(host, "localhost");
+}
+
+std::string read_admin_token(const Setting& value) {
+    constexpr std::size_t max_length = 60'000;
+    std::string token = value.text();
+    if (token.size() > max_length ||
+        std::any_of(token.begin(), token.end(), [](char c) { return c < ' ' || c > '~'; })) {
+        throw BadInput{"the token could not be sent in a header; use printable ASCII, at most {} bytes", max_length};
+    }
+    return token;
 }
 
 }  // namespace
@@ -31,15 +42,16 @@ std::optional<AdminSettings> read_admin(const Setting& setting, const std::vecto
         read_address(setting, false);
         return admin;
     }
-    const Section section{setting, {"listen", "token"}};
+    const Section section{setting, {"listen", "token", "read_token", "tls"}};
     section.require("listen", "127.0.0.1:8081",
                     [&](const Setting& value) { read_address(value, section.has("token")); });
-    section.read("token", [&](const Setting& value) {
-        admin.token = value.text();
-        if (std::any_of(admin.token.begin(), admin.token.end(), [](char c) { return c < ' ' || c > '~'; })) {
-            throw BadInput{"the token could not be sent in a header; use printable ASCII"};
-        }
+    section.read("token", [&](const Setting& value) { admin.token = read_admin_token(value); });
+    section.read("read_token", [&](const Setting& value) {
+        admin.read_token = read_admin_token(value);
+        if (!section.has("token")) throw BadInput{"without `token` anyone may change things; add `token` too"};
+        if (admin.read_token == admin.token) throw BadInput{"this equals `token`, which may write; choose another"};
     });
+    section.read("tls", [&](const Setting& value) { admin.tls = read_certificate(value); });
     return admin;
 }
 

@@ -15,8 +15,8 @@ struct AdminSettings {
     std::string token;
     // Serves for GET and HEAD only.
     std::string read_token;
-    // Empty for plain HTTP.
-    std::vector<Certificate> certificates;
+    // Unset for plain HTTP.
+    std::optional<Certificate> tls;
 };
 
 struct DatabaseSettings {

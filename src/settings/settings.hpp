@@ -105,6 +105,7 @@ struct Settings {
     Maxima max;
     LogSettings log;
     std::optional<AdminSettings> admin;
+    AccountSettings accounts;
     bool watch = true;
     StoreSettings store;
 };

@@ -12,7 +12,7 @@
 
 namespace headgate::test {
 
-struct AdminAnswer : AdminReply {
+struct AdminAnswer : HttpReply {
     [[nodiscard]] nlohmann::json json() const { return nlohmann::json::parse(body); }
     [[nodiscard]] std::string detail() const { return json().at("detail"); }
     [[nodiscard]] std::string header(std::string_view name) const {
@@ -37,8 +37,8 @@ public:
 
     AdminAnswer ask(std::string_view method, std::string_view target, const Headers& headers = {},
                     std::string_view host = "127.0.0.1:9090") {
-        std::optional<AdminReply> answer;
-        api_.handle(make_head(method, target, host, headers), [&](AdminReply reply) {
+        std::optional<HttpReply> answer;
+        api_.handle({make_head(method, target, host, headers)}, [&](HttpReply reply) {
             EXPECT_FALSE(answer) << "answered twice";
             answer = std::move(reply);
         });
