@@ -75,8 +75,13 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
         config->sentences.push_back(describe_limit(limits.specs[i], limits.rules[i], settings.store.redis.has_value()));
     }
     config->limits = std::make_shared<const LimitSpecs>(std::move(limits.specs));
-    config->rules =
-        std::make_shared<const Rules>(std::move(clients), std::move(routes), std::move(limits.rules), config->limits);
+    config->rules = std::make_shared<const Rules>(RuleParts{
+        .clients = std::move(clients),
+        .routes = std::move(routes),
+        .limits = std::move(limits.rules),
+        .specs = config->limits,
+        .template_attributes = std::move(vocabulary.template_attributes),
+    });
     return config;
 }
 

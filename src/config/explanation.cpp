@@ -13,7 +13,7 @@ std::string explained_line(std::string_view label, std::string_view text) {
     return fmt::format("{:<9} {}\n", label, text);
 }
 
-std::string user_in_words(RequestFacts& facts) {
+std::string user_in_words(RequestFacts& facts, WallTime now) {
     const Clients& clients = facts.clients();
     const std::string user{facts.shown(clients.attributes[AttributeKind::user])};
     std::vector<std::string> notes;
@@ -25,9 +25,13 @@ std::string user_in_words(RequestFacts& facts) {
         }
         const bool is_credential = source.kind != AttributeKind::claim;
         const Fingerprint fingerprint = Fingerprint::of(sent.first());
-        if (is_credential && clients.keys && !clients.keys->find(fingerprint)) {
-            notes.push_back(
-                fmt::format("{} has {}, which the keys file does not list", source.spelling, fingerprint.to_string()));
+        const auto key = facts.keys().find(fingerprint);
+        if (is_credential && clients.checks_keys() && (!key || key->account.expires <= now)) {
+            notes.push_back(fmt::format("{} has {}, which {}", source.spelling, fingerprint.to_string(),
+                                        key            ? "has expired"
+                                        : clients.keys ? "the keys file does not list"
+                                                       : "is no known key"));
+            if (!key && clients.managed_keys) notes.emplace_back("managed keys are not looked up here");
             continue;
         }
         const bool is_account = is_credential && user != fingerprint.to_string();
@@ -37,7 +41,7 @@ std::string user_in_words(RequestFacts& facts) {
     return "none (" + absl::StrJoin(notes, "; ") + ')';
 }
 
-std::string sender_in_words(RequestFacts& facts, const IpAddress& peer) {
+std::string sender_in_words(RequestFacts& facts, const IpAddress& peer, WallTime now) {
     const Clients& clients = facts.clients();
     const auto shown = [&](AttributeKind kind) { return std::string{facts.shown(clients.attributes[kind])}; };
     std::string address = facts.address().to_string();
@@ -48,10 +52,13 @@ std::string sender_in_words(RequestFacts& facts, const IpAddress& peer) {
                !clients.addresses.trusted_proxies.contains(peer)) {
         address += fmt::format(" (not a trusted proxy, so its {} is ignored)", clients.addresses.header);
     }
+    if (facts.has_unreadable_address()) {
+        address += fmt::format(" (a trusted proxy, since its {} names no address)", clients.addresses.header);
+    }
     std::string text = explained_line("address", address);
-    if (!clients.user_sources.empty()) text += explained_line("user", user_in_words(facts));
-    if (const std::string_view problem = facts.token_problem(); !problem.empty()) {
-        text += explained_line("token", fmt::format("{}, so it has no claims", problem));
+    if (!clients.user_sources.empty()) text += explained_line("user", user_in_words(facts, now));
+    if (const TokenProblem problem = facts.token_problem(); problem != TokenProblem::none) {
+        text += explained_line("token", fmt::format("{}, so it has no claims", token_problem_text(problem)));
     }
     if (clients.knows_plans()) text += explained_line("plan", shown(AttributeKind::plan));
     if (clients.knows_locations()) {
@@ -81,31 +88,31 @@ std::string charge_in_words(const Charge& charge, const LimitSpec& spec) {
     return text;
 }
 
-std::string mismatch_in_words(MatchContext& subject, const Selector& match) {
+std::string mismatch_in_words(MatchContext& context, const Selector& match) {
     std::vector<std::string> reasons;
     for (const Clause& clause : match) {
-        const Condition* unmet = subject.first_unmet(clause, Spellings::any);
+        const Condition* unmet = context.first_unmet(clause, Spellings::any);
         reasons.push_back(unmet->attribute.spelling + " is not " + unmet->wording);
     }
     return absl::StrJoin(reasons, ", and ");
 }
 
-std::string finding_in_words(const MatchResult& match, const LimitRule& rule, const LimitSpec& spec,
-                             MatchContext& subject) {
+std::string result_in_words(const MatchResult& match, const LimitRule& rule, const LimitSpec& spec,
+                            MatchContext& context) {
     using Kind = MatchResult::Kind;
     const std::string rejects = spec.dry_run ? "would reject it" : "rejects it";
     switch (match.kind) {
         case Kind::inactive: return "does not apply: it is active only " + describe_activity(rule);
         case Kind::preflight: return "does not apply: this is a CORS preflight, and its `match` does not name OPTIONS";
-        case Kind::unmatched: return "does not apply: " + mismatch_in_words(subject, rule.match);
+        case Kind::unmatched: return "does not apply: " + mismatch_in_words(context, rule.match);
         case Kind::excepted: return "does not apply: it makes an exception when " + describe_selector(rule.except);
         case Kind::unlimited: return "does not apply: it is unlimited for this plan or key";
         case Kind::skipped:
             return fmt::format("does not apply: the request has no {}, and `missing` is skip",
                                match.attribute->spelling);
         case Kind::lacking:
-            return fmt::format("{} with {}: the request has no {}", rejects,
-                               match.attribute->kind == AttributeKind::user ? 401 : 400, match.attribute->spelling);
+        case Kind::unauthorized:
+            return fmt::format("{} with {}: the request has no {}", rejects, match.status(), match.attribute->spelling);
         case Kind::ambiguous:
             return fmt::format("{} with 400: the request has two values for {}", rejects, match.attribute->spelling);
         case Kind::charged: break;
@@ -118,13 +125,14 @@ std::string finding_in_words(const MatchResult& match, const LimitRule& rule, co
 std::string explain_request(const Config& config, const EvaluationInput& input) {
     const Rules& rules = *config.rules;
     LimitMatcher matcher{rules};
-    MatchContext& subject = matcher.subject();
+    MatchContext& context = matcher.context();
     const std::optional<std::size_t> server = matcher.begin(input);
 
     std::string request = fmt::format("{} {}", input.head.method, input.head.host);
     rules.append_safe_target(request, input.head.target);
-    std::string text = explained_line("request", request) + sender_in_words(subject.facts(), input.peer);
-    text += explained_line("server", subject.take_ambiguous() != nullptr
+    std::string text =
+        explained_line("request", request) + sender_in_words(context.facts(), input.peer, input.now.wall);
+    text += explained_line("server", context.take_ambiguous() != nullptr
                                          ? "none: the request has two values for user, and gets 400"
                                          : server_in_words(config.settings, server));
     text += rules.limits.empty() ? "\nThere are no limits.\n" : "\n";
@@ -132,12 +140,13 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
     for (LimitIndex limit = 0; limit < rules.limits.size(); ++limit) {
         const LimitSpec& spec = (*rules.specs)[limit];
         charges.clear();
-        MatchResult match = matcher.assess(limit, charges);
-        if (const Attribute* ambiguous = subject.take_ambiguous()) match = {MatchResult::Kind::ambiguous, ambiguous};
-        text += fmt::format("{} {}\n", spec.name,
-                            match.kind == MatchResult::Kind::charged
-                                ? charge_in_words(charges[0], spec)
-                                : finding_in_words(match, rules.limits[limit], spec, subject));
+        MatchResult match = matcher.apply(limit, charges);
+        if (const Attribute* ambiguous = context.take_ambiguous()) match = {MatchResult::Kind::ambiguous, ambiguous};
+        if (match.kind != MatchResult::Kind::charged) {
+            text += fmt::format("{} {}\n", spec.name, result_in_words(match, rules.limits[limit], spec, context));
+            continue;
+        }
+        for (const Charge& charge : charges) text += fmt::format("{} {}\n", spec.name, charge_in_words(charge, spec));
     }
     return text;
 }

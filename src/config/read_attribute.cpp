@@ -11,9 +11,22 @@ namespace {
 
 constexpr std::size_t max_name_length = 64;
 
-constexpr std::array<std::string_view, 15> limit_attribute_kinds{"user",  "ip",    "location", "server", "method",
-                                                                 "host",  "path",  "plan",     "header", "cookie",
-                                                                 "query", "claim", "param",    "json",   "form"};
+constexpr std::array<std::string_view, 16> limit_attribute_kinds{
+    "user",   "ip",     "location", "server", "method", "host", "path", "plan",
+    "header", "cookie", "query",    "claim",  "param",  "json", "form", "key"};
+
+void check_key_field(const Attribute& attribute, const Vocabulary& vocabulary) {
+    if (!vocabulary.has_keys) {
+        throw BadInput{"`{}` is a field of a known key; add `clients.keys` or `clients.managed_keys`",
+                       attribute.spelling};
+    }
+    const auto file = vocabulary.clients.keys.get();
+    if (!file || vocabulary.clients.managed_keys || file->has_field(attribute.name)) return;
+    std::vector<std::string_view> columns{file->field_names().begin(), file->field_names().end()};
+    columns.insert(columns.end(), {"user", "plan"});
+    throw BadInput{"{} has no column `{}`; {}", file->source().file, attribute.name,
+                   advise_choice(attribute.name, columns)};
+}
 
 }  // namespace
 
@@ -47,11 +60,46 @@ Attribute Vocabulary::attribute(const Setting& where, std::string_view text, Sta
     if (kind == AttributeKind::claim && !has_jwt) {
         throw BadInput{"claims come only from verified tokens; add `clients.jwt` with a secret, a key or a jwks"};
     }
+    if (kind == AttributeKind::key) check_key_field(attribute, *this);
     if (kind == AttributeKind::location && !clients.knows_locations()) {
         where.warn("every location is `unknown`; add `clients.location` or `clients.networks`");
     }
     if (kind == AttributeKind::plan) warn_if_no_plans(where);
     return clients.attributes.add(std::move(attribute));
+}
+
+Attribute Vocabulary::source(const Setting& item, std::initializer_list<std::string_view> kinds, Carries carries) {
+    Attribute source = parse_attribute(attribute_text(item), kinds);
+    if (source.kind == AttributeKind::claim) return attribute(item, source.spelling);
+    source.secret |= carries == Carries::credential;
+    const bool is_guarded = source.kind == AttributeKind::header && !clients.addresses.trusted_proxies.empty();
+    if (carries == Carries::label && !is_guarded) {
+        item.warn(fmt::format("any client can set `{}` and so choose its own {}; {}", source.spelling, item.name(),
+                              source.kind == AttributeKind::header ? "list the proxies that set it in `trusted_proxies`"
+                                                                   : "prefer `geoip:FILE` or `networks`"));
+    }
+    return clients.attributes.add(std::move(source));
+}
+
+std::optional<std::size_t> Vocabulary::template_slot(const Setting& where, std::string_view name) {
+    const std::string_view kind = name.substr(0, name.find(':'));
+    if (name.find_first_of(" \t\r\n\"'") != std::string_view::npos ||
+        std::find(limit_attribute_kinds.begin(), limit_attribute_kinds.end(), kind) == limit_attribute_kinds.end()) {
+        return std::nullopt;
+    }
+    const Attribute named = attribute(where, name);
+    const auto known = std::find_if(template_attributes.begin(), template_attributes.end(),
+                                    [&named](const Attribute& other) { return other.slot == named.slot; });
+    const auto slot = static_cast<std::size_t>(known - template_attributes.begin());
+    if (known == template_attributes.end()) template_attributes.push_back(named);
+    return slot;
+}
+
+std::string Vocabulary::plan_name(std::string_view written) {
+    std::string name = lowercase(written);
+    std::vector<std::string>& names = clients.plan_names;
+    if (name != "default" && std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    return name;
 }
 
 void Vocabulary::warn_if_no_plans(const Setting& where) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,8 +10,11 @@
 
 namespace headgate {
 
-// A server is chosen from the request's head alone, before any limit.
+// A server is chosen before any limit applies.
 enum class Stage { routing, limiting };
+
+// What a source in `clients` gives: something secret, or a plan or a location.
+enum class Carries { credential, label };
 
 // What servers and limits may speak of, given the rest of the file.
 struct Vocabulary {
@@ -18,11 +22,23 @@ struct Vocabulary {
     // Whether these keys of `clients` were written, rightly or not: one mistake should give one error.
     bool has_user = false;
     bool has_jwt = false;
+    bool has_keys = false;
+    // The top level has `database`.
+    bool has_database = false;
     std::vector<std::string> servers;
+    // What templates name, by slot.
+    std::vector<Attribute> template_attributes;
 
     // Reads `text`, which stands in `where`, and enters it in the table of attributes. Throws BadInput.
     Attribute attribute(const Setting& where, std::string_view text, Stage stage = Stage::limiting);
     Attribute attribute(const Setting& value) { return attribute(value, attribute_text(value)); }
+    // The same for a source in `clients`, of one of these kinds.
+    Attribute source(const Setting& item, std::initializer_list<std::string_view> kinds, Carries carries);
+    // Where Evaluation::template_values has the value of `{name}`. Unset if `name` is no attribute. Throws BadInput if
+    // it is one that these rules cannot give a value.
+    std::optional<std::size_t> template_slot(const Setting& where, std::string_view name);
+    // Enters a plan that a limit names, and returns it in lower case.
+    std::string plan_name(std::string_view written);
     void warn_if_no_plans(const Setting& where) const;
 
     // As Setting::text, with advice for `header: NAME`, which YAML reads as a map.

@@ -1,22 +1,19 @@
 #include "config/read_clients.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "config/read_selector.hpp"
-#include "identity/key_ring.hpp"
+#include "config/read_tokens.hpp"
+#include "identity/keys_file.hpp"
 #include "rules/rules.hpp"
 
 namespace headgate {
 namespace {
 
 constexpr std::size_t max_network_list_mebibytes = 64;
-constexpr std::size_t max_key_file_mebibytes = 1;
-// RFC 7518, section 3.2.
-constexpr std::size_t advised_secret_length = 32;
 
 // Networks apart by lines, commas or spaces, with `#` comments.
 void read_network_file(const std::filesystem::path& file, std::vector<Cidr>& networks) {
@@ -78,93 +75,79 @@ void read_named_networks(const Setting& map, Clients& clients) {
     clients.networks = NetworkMap{std::move(entries)};
 }
 
-enum class Carries { credential, label };
-
-Attribute read_source(const Setting& item, std::initializer_list<std::string_view> kinds, Carries carries,
-                      Vocabulary& vocabulary) {
-    Attribute source = parse_attribute(Vocabulary::attribute_text(item), kinds);
-    if (source.kind == AttributeKind::claim) return vocabulary.attribute(item, source.spelling);
-    source.secret |= carries == Carries::credential;
-    const bool is_guarded =
-        source.kind == AttributeKind::header && !vocabulary.clients.addresses.trusted_proxies.empty();
-    if (carries == Carries::label && !is_guarded) {
-        item.warn(fmt::format("any client can set `{}` and so choose its own {}; {}", source.spelling, item.name(),
-                              source.kind == AttributeKind::header ? "list the proxies that set it in `trusted_proxies`"
-                                                                   : "prefer `geoip:FILE` or `networks`"));
-    }
-    return vocabulary.clients.attributes.add(std::move(source));
+// The `clients` of the rules in force; null at start.
+const Clients* previous_clients(const Setting& where) {
+    const Config* previous = where.reading().options.previous;
+    return previous != nullptr ? &previous->rules->clients : nullptr;
 }
 
-void read_location_source(const Setting& item, Vocabulary& vocabulary) {
+std::shared_ptr<const GeoDatabase> open_geoip(const Setting& item, const std::filesystem::path& file) {
+    const Clients* before = previous_clients(item);
+    if (const auto databases = before != nullptr ? before->geoip.get() : nullptr) {
+        for (const auto& database : *databases) {
+            if (database->is_copy_of(file)) return database;
+        }
+    }
+    return std::make_shared<const GeoDatabase>(file);
+}
+
+void read_location_sources(const Setting& list, Vocabulary& vocabulary) {
     Clients& clients = vocabulary.clients;
-    const std::string text = Vocabulary::attribute_text(item);
-    std::string_view file = text;
-    if (!equals_ignoring_case(take_until(file, ':'), "geoip")) {
-        clients.location_sources.push_back(
-            read_source(item, {"header", "query", "claim", "geoip"}, Carries::label, vocabulary));
-        if (clients.geoip.empty()) ++clients.sources_before_geoip;
-        return;
-    }
-    if (trim(file).empty()) throw BadInput{"`geoip` needs a file; write `geoip:GeoLite2-Country.mmdb`"};
-    clients.geoip.push_back(std::make_unique<const GeoDatabase>(item.input_file(trim(file))));
+    GeoDatabases databases;
+    list.each([&](const Setting& item) {
+        const std::string text = Vocabulary::attribute_text(item);
+        std::string_view file = text;
+        if (!equals_ignoring_case(take_until(file, ':'), "geoip")) {
+            clients.location_sources.push_back(
+                vocabulary.source(item, {"header", "query", "claim", "geoip"}, Carries::label));
+            if (databases.empty()) ++clients.sources_before_geoip;
+            return;
+        }
+        if (trim(file).empty()) throw BadInput{"`geoip` needs a file; write `geoip:GeoLite2-Country.mmdb`"};
+        databases.push_back(open_geoip(item, item.input_file(trim(file))));
+    });
+    if (databases.empty()) return;
+    const Clients* before = previous_clients(list);
+    clients.geoip = {std::make_shared<const GeoDatabases>(std::move(databases)),
+                     before != nullptr ? &before->geoip : nullptr};
 }
 
-std::shared_ptr<KeyRing> read_key_file(const Setting& value, SigningKeys (*parse)(std::string_view)) {
-    const std::filesystem::path file = value.input_file(value.text());
-    const std::string text = read_text_file(file, max_key_file_mebibytes);
-    try {
-        return std::make_shared<KeyRing>(parse(text));
-    } catch (const BadInput& problem) {
-        throw BadInput{"{}: {}", file.string(), problem.what()};
+void require_key_source(const Vocabulary& vocabulary) {
+    const auto is_claim = [](const Attribute& source) { return source.kind == AttributeKind::claim; };
+    const std::vector<Attribute>& sources = vocabulary.clients.user_sources;
+    if (!vocabulary.has_user || (!sources.empty() && std::all_of(sources.begin(), sources.end(), is_claim))) {
+        throw BadInput{"nothing says where a request has its key; add `user: header:X-API-Key` or another source"};
     }
 }
 
-std::shared_ptr<KeyRing> follow_key_set(const Setting& value) {
-    const LoadOptions& options = value.reading().options;
-    if (options.previous != nullptr) {
-        const std::optional<TokenPolicy>& before = options.previous->rules->clients.tokens;
-        if (before && before->keys->url() == value.text()) return before->keys;
-    }
-    auto ring = std::make_shared<KeyRing>(value.text());
-    if (const auto problem = ring->refresh()) {
-        // A gateway must be able to start while its identity provider is down, but one that runs keeps its old rules.
-        if (options.previous != nullptr) throw BadInput{"the JWKS cannot be fetched: {}", *problem};
-        value.warn("no token is valid until the JWKS can be fetched: " + *problem);
-    }
-    if (options.background_log != nullptr) ring->keep_fresh(*options.background_log);
-    return ring;
-}
-
-TokenPolicy read_token_policy(const Setting& map, Vocabulary& vocabulary) {
-    TokenPolicy policy;
-    const Section section{map, {"secret", "key", "jwks", "issuer", "audience", "from"}};
-    section.one_of({"secret", "key", "jwks"});
-    section.read("secret", [&](const Setting& value) {
-        policy.keys = std::make_shared<KeyRing>(SigningKeys{SigningKey::from_secret(value.text())});
-        if (value.text().size() < advised_secret_length) {
-            value.warn("a secret this short can be guessed from one token; use 32 random bytes or more");
+void read_keys(const Section& section, Vocabulary& vocabulary) {
+    Clients& clients = vocabulary.clients;
+    section.read("managed_keys", [&](const Setting& value) {
+        clients.managed_keys = value.flag();
+        if (!clients.managed_keys) return;
+        vocabulary.has_keys = true;
+        if (!vocabulary.has_database) {
+            throw BadInput{"`managed_keys` needs a database; add `database: accounts.db` at the top level"};
+        }
+        require_key_source(vocabulary);
+    });
+    std::string expiry_column;
+    if (!section.has("keys"))
+        section.forbid({"key_expiry"}, "names a column of the keys file; add `keys`, or remove it");
+    section.read("key_expiry", [&](const Setting& value) { expiry_column = value.text(); });
+    section.read("keys", [&](const Setting& value) {
+        vocabulary.has_keys = true;
+        const std::filesystem::path file = value.input_file(value.text());
+        const Clients* before = previous_clients(value);
+        const auto keys = load_keys_file(file, expiry_column, before != nullptr ? before->keys.get() : nullptr);
+        clients.keys = {keys, before != nullptr ? &before->keys : nullptr};
+        clients.keys_have_plans = keys->has_plans();
+        require_key_source(vocabulary);
+        for (const std::string& warning : keys->warnings()) value.warn(warning);
+        if (keys->size() == 0 && !clients.managed_keys) {
+            value.warn(fmt::format("{} lists no key, so nobody is a user; add rows", file.string()));
         }
     });
-    section.read("key", [&](const Setting& value) { policy.keys = read_key_file(value, SigningKey::from_pem); });
-    section.read("jwks", [&](const Setting& value) {
-        const std::string text = value.text();
-        const bool is_url = starts_with_ignoring_case(text, "https://") || starts_with_ignoring_case(text, "http://");
-        policy.keys = is_url ? follow_key_set(value) : read_key_file(value, SigningKey::from_jwks);
-    });
-    section.read("issuer", [&](const Setting& list) {
-        list.each([&](const Setting& item) { policy.issuers.push_back(item.text()); });
-    });
-    section.read("audience", [&](const Setting& list) {
-        list.each([&](const Setting& item) { policy.audiences.push_back(item.text()); });
-    });
-    section.read("from", [&](const Setting& list) {
-        list.each([&](const Setting& item) {
-            policy.sources.push_back(
-                read_source(item, {"bearer", "token", "header", "cookie", "query"}, Carries::credential, vocabulary));
-        });
-    });
-    if (!section.has("from")) policy.sources = {vocabulary.clients.attributes[AttributeKind::bearer]};
-    return policy;
 }
 
 void read_address_policy(const Section& section, AddressPolicy& policy) {
@@ -193,43 +176,27 @@ void read_address_policy(const Section& section, AddressPolicy& policy) {
 
 bool read_clients(const Setting& map, Vocabulary& vocabulary) {
     Clients& clients = vocabulary.clients;
-    const Section section{
-        map, {"trusted_proxies", "ip_header", "ipv6_prefix", "user", "location", "networks", "keys", "plan", "jwt"}};
+    const Section section{map,
+                          {"trusted_proxies", "ip_header", "ipv6_prefix", "user", "location", "networks", "keys",
+                           "key_expiry", "managed_keys", "plan", "jwt"}};
     vocabulary.has_user = section.has("user");
     vocabulary.has_jwt = section.has("jwt");
     read_address_policy(section, clients.addresses);
-    section.read("jwt", [&](const Setting& value) { clients.tokens = read_token_policy(value, vocabulary); });
+    section.read("jwt", [&](const Setting& value) { clients.tokens = read_token_policies(value, vocabulary); });
     section.read("user", [&](const Setting& list) {
         list.each([&](const Setting& item) {
-            clients.user_sources.push_back(
-                read_source(item, {"header", "cookie", "query", "bearer", "token", "basic", "claim"},
-                            Carries::credential, vocabulary));
+            clients.user_sources.push_back(vocabulary.source(
+                item, {"header", "cookie", "query", "bearer", "token", "basic", "claim"}, Carries::credential));
         });
     });
-    section.read("keys", [&](const Setting& value) {
-        const std::filesystem::path file = value.input_file(value.text());
-        clients.keys.emplace(read_text_file(file, KeyDirectory::max_mebibytes), file.string());
-        const auto is_claim = [](const Attribute& source) { return source.kind == AttributeKind::claim; };
-        const std::vector<Attribute>& sources = clients.user_sources;
-        if (!vocabulary.has_user || (!sources.empty() && std::all_of(sources.begin(), sources.end(), is_claim))) {
-            throw BadInput{"nothing says where a request has its key; add `user: header:X-API-Key` or another source"};
-        }
-        if (const std::string& column = clients.keys->unread_user_column(); !column.empty()) {
-            value.warn(fmt::format("the column `{}` of {} is not read, so each key counts alone; name it `user`",
-                                   column, file.string()));
-        }
-        if (clients.keys->size() == 0)
-            value.warn(fmt::format("{} lists no key, so nobody is a user; add rows", file.string()));
-    });
+    read_keys(section, vocabulary);
     section.read("plan", [&](const Setting& list) {
         list.each([&](const Setting& item) {
-            clients.plan_sources.push_back(read_source(item, {"claim", "header"}, Carries::label, vocabulary));
+            clients.plan_sources.push_back(vocabulary.source(item, {"claim", "header"}, Carries::label));
         });
     });
     section.read("networks", [&](const Setting& value) { read_named_networks(value, clients); });
-    section.read("location", [&](const Setting& list) {
-        list.each([&](const Setting& item) { read_location_source(item, vocabulary); });
-    });
+    section.read("location", [&](const Setting& list) { read_location_sources(list, vocabulary); });
     return section.has("trusted_proxies");
 }
 

@@ -1,13 +1,11 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/text.hpp"
 #include "config/limit_draft.hpp"
 #include "config/quantities.hpp"
-#include "config/read_selector.hpp"
-#include "rules/key_text.hpp"
+#include "config/quota_reader.hpp"
 
 namespace headgate {
 namespace {
@@ -17,112 +15,20 @@ constexpr Units largest_default_log = 16;
 constexpr Units max_queue_places = 1'000'000;
 constexpr Units max_plan_weight = 1000;
 
-// Reads the values of one limit, and gives equal ones one place in its LimitSpec.
-class QuotaReader {
-public:
-    QuotaReader(LimitDraft& limit, Vocabulary& vocabulary) : limit_{limit}, vocabulary_{vocabulary} {}
-
-    void read_by_plan(const Setting& setting) {
-        QuotaTable& table = limit_.rule.quotas;
-        if (!setting.is_map()) {
-            table.standard = read_value(setting);
-            return;
-        }
-        for (const SettingEntry& entry : setting.entries()) {
-            QuotaChoice choice;
-            entry.value.attempt([&](const Setting& value) { choice = read_value(value); });
-            if (!table.by_plan.emplace(lowercase(entry.key.written()), choice).second) {
-                entry.key.error(fmt::format("the plan `{}` is repeated; keep one of them", entry.key.written()));
-            }
-        }
-        const auto standard = table.by_plan.extract("default");
-        if (!standard) throw BadInput{"no value is given for other plans; add one under `default`"};
-        table.standard = standard.mapped();
-        vocabulary_.warn_if_no_plans(setting);
-    }
-
-    void read_overrides(const Setting& map) {
-        if (limit_.spec.keyed_by == global_key) throw BadInput{"a global limit has one key; remove `overrides`"};
-        for (const SettingEntry& entry : map.entries()) {
-            QuotaChoice choice;
-            entry.value.attempt([&](const Setting& value) { choice = read_value(value); });
-            if (!limit_.rule.per.empty())
-                entry.key.attempt([&](const Setting& key) { add_override(key.text(), choice); });
-        }
-        limit_.rule.quotas.networks = NetworkMap{std::move(networks_)};
-    }
-
-private:
-    QuotaChoice read_value(const Setting& value) {
-        if (is_unlimited(value.text())) return std::nullopt;
-        Quota quota;
-        if (limit_.spec.algorithm == Algorithm::concurrent) {
-            if (value.is("auto")) throw BadInput{"`auto` finds one number for all; write just `concurrent: auto`"};
-            quota.amount = value.number(0, max_amount);
-        } else {
-            const Rate rate = *parse_rate(value.text());
-            quota = {rate.amount, rate.window};
-            if (rate.nginx_style) {
-                value.warn(
-                    fmt::format("in nginx `{}` also spaces requests evenly, but here all {} may come at once; for "
-                                "nginx's pacing use `algorithm: token_bucket` with `burst: 1`, and write the rate "
-                                "without `r`",
-                                value.text(), rate.amount));
-            }
-        }
-        if (limit_.spec.algorithm == Algorithm::distinct && quota.amount > max_distinct_amount) {
-            throw BadInput{"`distinct` remembers each value, at most {}; choose a smaller number", max_distinct_amount};
-        }
-        quota.capacity = quota.amount;
-        std::vector<Quota>& quotas = limit_.spec.quotas;
-        const auto place =
-            places_.emplace(std::tuple{quota.amount, quota.window.length, quota.window.calendar}, quotas.size());
-        if (place.second) quotas.push_back(quota);
-        return place.first->second;
-    }
-
-    void add_override(const std::string& named, QuotaChoice choice) {
-        QuotaTable& table = limit_.rule.quotas;
-        const Attribute& attribute = limit_.rule.per.front();
-        if (attribute.kind == AttributeKind::ip) {
-            networks_.emplace_back(parse_network(named), table.by_network.size());
-            table.by_network.push_back(choice);
-            return;
-        }
-        const auto add = [&](std::string_view shown) {
-            std::string key;
-            append_key_part(key, attribute, shown);
-            if (table.by_key.emplace(key, choice).first->second != choice) {
-                throw BadInput{"an earlier override is for the same key; keep one of them"};
-            }
-        };
-        add(shown_for(vocabulary_.clients, attribute, named));
-        ++table.named_overrides;
-        // A user may come by name from one source, and by credential from another.
-        if (attribute.kind == AttributeKind::user && !Fingerprint::parse(named)) {
-            add(named);
-            add(Fingerprint::of(named).to_string());
-        }
-    }
-
-    LimitDraft& limit_;
-    Vocabulary& vocabulary_;
-    std::map<std::tuple<Units, Duration, CalendarUnit>, std::size_t> places_;
-    std::vector<NetworkMap::Entry> networks_;
-};
-
 Units largest_amount(const LimitSpec& spec) {
     Units largest = 0;
     for (const Quota& quota : spec.quotas) largest = std::max(largest, quota.amount);
     return largest;
 }
 
-Algorithm default_algorithm(const Section& section, const LimitSpec& spec) {
+Algorithm default_algorithm(const Section& section, const LimitSpec& spec, const Vocabulary& vocabulary) {
     const auto is_monthly = [](const Quota& quota) { return quota.window.calendar == CalendarUnit::month; };
     if (section.has("timezone") || std::any_of(spec.quotas.begin(), spec.quotas.end(), is_monthly)) {
         return Algorithm::fixed_window;
     }
-    return largest_amount(spec) <= largest_default_log ? Algorithm::sliding_log : Algorithm::sliding_window;
+    // An override by API may be larger than any log.
+    return largest_amount(spec) <= largest_default_log && !vocabulary.has_database ? Algorithm::sliding_log
+                                                                                   : Algorithm::sliding_window;
 }
 
 std::string read_time_zone(const Setting& value) {
@@ -136,11 +42,18 @@ std::string read_time_zone(const Setting& value) {
 }
 
 void set_capacity(LimitSpec& spec, Units capacity) {
+    spec.capacity = capacity;
     for (Quota& quota : spec.quotas) quota.capacity = quota.amount == 0 ? 0 : capacity;
 }
 
-void read_algorithm(const Section& section, LimitSpec& spec) {
-    spec.algorithm = default_algorithm(section, spec);
+void read_burst(const Setting& value, LimitSpec& spec) {
+    const Units burst = parse_amount(value.text(), spec.unit);
+    if (burst == 0) throw BadInput{"`burst` cannot be 0; choose from 1 to {}", max_amount};
+    set_capacity(spec, burst);
+}
+
+void read_algorithm(const Section& section, LimitSpec& spec, const Vocabulary& vocabulary) {
+    spec.algorithm = default_algorithm(section, spec, vocabulary);
     if (const Setting* named = section.find("algorithm")) {
         spec.algorithm_named = named->attempt([&](const Setting& value) {
             spec.algorithm = value.choose<Algorithm>(
@@ -161,7 +74,7 @@ void read_algorithm(const Section& section, LimitSpec& spec) {
     only_for(Algorithm::leaky_bucket, "leaky_bucket", {"queue", "wait"});
     section.read("slots",
                  [&](const Setting& value) { spec.slots = static_cast<unsigned>(value.number(1, max_window_slots)); });
-    section.read("burst", [&](const Setting& value) { set_capacity(spec, value.number(1, max_amount)); });
+    section.read("burst", [&](const Setting& value) { read_burst(value, spec); });
     section.read("refill", [&](const Setting& value) { spec.refill = value.choose<Refill>({"smooth", "window"}); });
     section.read("queue", [&](const Setting& value) { set_capacity(spec, value.number(1, max_amount)); });
     section.read("wait", [&](const Setting& value) { spec.longest_delay = value.duration({}); });
@@ -197,7 +110,7 @@ void read_slot_queue(const Section& section, LimitDraft& limit, Vocabulary& voca
     section.read("weights", [&](const Setting& map) {
         for (const SettingEntry& entry : map.entries()) {
             entry.value.attempt([&](const Setting& value) {
-                limit.rule.weights[lowercase(entry.key.written())] =
+                limit.rule.weights[vocabulary.plan_name(entry.key.written())] =
                     static_cast<unsigned>(value.number(1, max_plan_weight));
             });
         }
@@ -219,7 +132,7 @@ void read_quotas(const Section& section, LimitDraft& limit, Vocabulary& vocabula
     if (kind != "concurrent") section.forbid({"fair", "weights"}, "goes with `concurrent`; remove it");
     if (kind != "distinct") section.forbid({"of"}, "goes with `distinct`; remove it");
 
-    QuotaReader reader{limit, vocabulary};
+    QuotaReader reader{kind, limit, vocabulary};
     section.read(kind, [&](const Setting& value) {
         if (kind == "concurrent" && value.is("auto")) {
             read_adaptive(section, limit);
@@ -230,7 +143,7 @@ void read_quotas(const Section& section, LimitDraft& limit, Vocabulary& vocabula
     });
     if (!limit.spec.adaptive) section.read("overrides", [&](const Setting& value) { reader.read_overrides(value); });
 
-    if (kind == "rate") read_algorithm(section, limit.spec);
+    if (kind == "rate") read_algorithm(section, limit.spec, vocabulary);
     if (kind == "concurrent") read_slot_queue(section, limit, vocabulary);
     if (kind != "distinct") return;
     section.forbid({"queue", "wait"}, "goes with `concurrent` or a leaky bucket; remove it");

@@ -40,11 +40,13 @@ std::string value_in_words(const Attribute& attribute, const std::string& text, 
     if (text == "*") return "present";
     if (attribute.kind == AttributeKind::method && !text.starts_with('~')) return absl::AsciiStrToUpper(text);
     if (!may_be_credential(attribute, clients) || Fingerprint::parse(text)) return text;
-    if (attribute.kind == AttributeKind::user && clients.keys && clients.keys->find_user(text)) return text;
+    const auto keys = attribute.kind == AttributeKind::user ? clients.keys.get() : nullptr;
+    if (const auto listed = keys ? keys->find_user(text) : std::nullopt; listed && listed->account.user == text)
+        return text;
     return Wildcard::is_one(text) ? "like a pattern" : Fingerprint::of(text).to_string();
 }
 
-Condition read_condition(Attribute attribute, const Setting& values, const Vocabulary& vocabulary) {
+Condition read_condition(Attribute attribute, const Setting& values, Vocabulary& vocabulary) {
     Condition condition{.attribute = std::move(attribute)};
     const AttributeKind kind = condition.attribute.kind;
     std::vector<Cidr> networks;
@@ -55,6 +57,7 @@ Condition read_condition(Attribute attribute, const Setting& values, const Vocab
         const std::string text = kind == AttributeKind::location ? Vocabulary::attribute_text(item) : item.text();
         const bool exact = !Wildcard::is_one(text);
         if (kind == AttributeKind::method && exact) check_method(item, text);
+        if (kind == AttributeKind::plan && exact) vocabulary.plan_name(text);
         if (kind == AttributeKind::server && exact) check_server(text, vocabulary.servers);
         if (kind == AttributeKind::host && text.find('/') != std::string::npos && !text.starts_with('~')) {
             throw BadInput{"a host has no scheme or path; write just its name, such as api.example.com"};
@@ -82,7 +85,9 @@ int cost_rank(const Condition& condition) {
         case AttributeKind::host:
         case AttributeKind::server: return 0;
         case AttributeKind::path: return 1;
-        case AttributeKind::user: return 3;
+        case AttributeKind::user:
+        case AttributeKind::key: return 3;
+        case AttributeKind::model:
         case AttributeKind::json:
         case AttributeKind::form: return 4;
         default: return 2;

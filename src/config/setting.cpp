@@ -1,5 +1,7 @@
 #include "config/setting.hpp"
 
+#include <absl/time/time.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -107,6 +109,19 @@ Duration Setting::duration(Duration least) const {
     const Duration value = parse_duration(text());
     if (value < least) throw BadInput{"`{}` is too short; make it {} or more", name_, describe_duration(least)};
     return value;
+}
+
+WallTime Setting::moment() const {
+    std::string value = text();
+    constexpr std::size_t date_length = 10;
+    if (value.size() > date_length && value[date_length] == ' ') value[date_length] = 'T';
+    absl::Time time;
+    if (!absl::ParseTime(absl::RFC3339_full, value, &time, nullptr)) {
+        throw BadInput{
+            "`{}` is not a time with its zone; write it as 2030-11-29T00:00:00Z or 2030-11-29T00:00:00+01:00", text()};
+    }
+    // Saturates, so `9999-12-31T23:59:59Z` is as good as never.
+    return WallTime{Duration{absl::ToUnixNanos(time)}};
 }
 
 std::size_t Setting::choose(std::initializer_list<std::string_view> keywords) const {

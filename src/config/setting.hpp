@@ -55,6 +55,8 @@ public:
     [[nodiscard]] bool flag() const;
     [[nodiscard]] Units number(Units least, Units most) const;
     [[nodiscard]] Duration duration(Duration least = std::chrono::milliseconds{1}) const;
+    // An RFC 3339 time.
+    [[nodiscard]] WallTime moment() const;
     // The position of its keyword among `keywords`. Case does not matter, and `-`, `_` and space are alike.
     [[nodiscard]] std::size_t choose(std::initializer_list<std::string_view> keywords) const;
     // The same for keywords that stand in the order of an enum.

@@ -7,17 +7,14 @@
 namespace headgate {
 namespace {
 
-bool is_kept_per(const LimitRule& rule, AttributeKind kind) {
-    return std::any_of(rule.per.begin(), rule.per.end(), [kind](const Attribute& a) { return a.kind == kind; });
-}
-
 void warn_of_unverified_users(const LimitList& limits, const Clients& clients) {
     const auto is_claim = [](const Attribute& source) { return source.kind == AttributeKind::claim; };
-    if (clients.keys || std::all_of(clients.user_sources.begin(), clients.user_sources.end(), is_claim)) return;
+    if (clients.checks_keys() || std::all_of(clients.user_sources.begin(), clients.user_sources.end(), is_claim))
+        return;
     const Setting* first_per_user = nullptr;
     for (std::size_t i = 0; i < limits.rules.size(); ++i) {
-        const bool per_user = is_kept_per(limits.rules[i], AttributeKind::user);
-        if (!per_user && is_kept_per(limits.rules[i], AttributeKind::ip) && !limits.specs[i].dry_run) return;
+        const bool per_user = limits.rules[i].is_per(AttributeKind::user);
+        if (!per_user && limits.rules[i].is_per(AttributeKind::ip) && !limits.specs[i].dry_run) return;
         if (per_user && first_per_user == nullptr) first_per_user = &limits.places[i];
     }
     if (first_per_user == nullptr) return;

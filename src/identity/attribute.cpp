@@ -12,12 +12,28 @@
 
 namespace headgate {
 
+bool Attribute::describes_caller() const {
+    switch (kind) {
+        case AttributeKind::user:
+        case AttributeKind::ip:
+        case AttributeKind::location:
+        case AttributeKind::plan:
+        case AttributeKind::host:
+        case AttributeKind::header:
+        case AttributeKind::cookie:
+        case AttributeKind::claim:
+        case AttributeKind::key: return true;
+        default: return false;
+    }
+}
+
 bool Attribute::ignores_case() const {
     switch (kind) {
         case AttributeKind::location:
         case AttributeKind::plan:
         case AttributeKind::method:
         case AttributeKind::host:
+        case AttributeKind::model:
         case AttributeKind::param:
         case AttributeKind::json:
         case AttributeKind::form: return true;
@@ -34,9 +50,11 @@ void Attribute::fold_case(std::string& value) const {
 }
 
 const std::vector<std::string_view>& attribute_kind_names() {
-    static const std::vector<std::string_view> names{"user",  "ip",    "location", "plan",  "server", "method",
-                                                     "host",  "path",  "bearer",   "basic", "header", "cookie",
-                                                     "query", "claim", "param",    "json",  "form"};
+    static const std::vector<std::string_view> names{
+        "user",  "ip",     "location", "plan",      "server",          "method",
+        "host",  "path",   "model",    "domain",    "descriptor_keys", "bearer",
+        "basic", "header", "cookie",   "query",     "claim",           "param",
+        "json",  "form",   "key",      "descriptor"};
     return names;
 }
 
@@ -55,12 +73,16 @@ Attribute make_attribute(AttributeKind kind, std::string_view name) {
     if ((kind == AttributeKind::header || kind == AttributeKind::cookie) && !is_token(name)) {
         throw BadInput{"`{}` cannot be the name of a {}; use letters, digits, `-` and `_`", name, attribute.spelling};
     }
-    if (kind == AttributeKind::header || attribute.in_body()) attribute.name = lowercase(name);
+    if (kind == AttributeKind::header || kind == AttributeKind::key || attribute.in_body()) {
+        attribute.name = lowercase(name);
+    }
     if (kind == AttributeKind::json || (kind == AttributeKind::claim && name.starts_with('/'))) {
         attribute.pointer = parse_json_pointer(attribute.name);
     }
     attribute.spelling += ':' + attribute.name;
-    attribute.secret = kind == AttributeKind::cookie || sounds_secret(name);
+    // Envoy gives the name `generic_key` to a constant.
+    const bool is_constant = kind == AttributeKind::descriptor && name == "generic_key";
+    attribute.secret = kind == AttributeKind::cookie || (sounds_secret(name) && !is_constant);
     return attribute;
 }
 

@@ -16,6 +16,9 @@ enum class AttributeKind : std::uint8_t {
     method,
     host,
     path,
+    model,
+    domain,
+    descriptor_keys,
     // These two only serve as sources of a user or a token.
     bearer,
     basic,
@@ -27,6 +30,8 @@ enum class AttributeKind : std::uint8_t {
     param,
     json,
     form,
+    key,
+    descriptor,
 };
 
 // Something that a request may have, such as `ip` or `header:X-Tenant`.
@@ -43,6 +48,14 @@ struct Attribute {
     std::size_t slot = 0;
 
     [[nodiscard]] bool in_body() const { return kind == AttributeKind::json || kind == AttributeKind::form; }
+    [[nodiscard]] bool may_need_body() const { return in_body() || kind == AttributeKind::model; }
+    // It comes from a call to Envoy's rate-limit service.
+    [[nodiscard]] bool in_descriptor() const {
+        return kind == AttributeKind::domain || kind == AttributeKind::descriptor_keys ||
+               kind == AttributeKind::descriptor;
+    }
+    // It tells who sent a request, and not what the request asks for.
+    [[nodiscard]] bool describes_caller() const;
     [[nodiscard]] bool ignores_case() const;
     // Brings a value to the letter case in which this attribute's values are compared.
     void fold_case(std::string& value) const;

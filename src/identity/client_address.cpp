@@ -39,8 +39,8 @@ std::optional<IpAddress> parse_forwarded_address(std::string_view text) {
     return IpAddress::parse(text.substr(0, text.find('%')));
 }
 
-IpAddress AddressPolicy::client_of(const Fields& fields, const IpAddress& peer) const {
-    if (!trusted_proxies.contains(peer)) return peer;
+ClientAddress AddressPolicy::client_of(const Fields& fields, const IpAddress& peer) const {
+    if (!trusted_proxies.contains(peer)) return {peer};
     const bool standard = equals_ignoring_case(header, "forwarded");
     IpAddress client = peer;
     for (const Field* field = fields.end(); field != fields.begin();) {
@@ -49,12 +49,12 @@ IpAddress AddressPolicy::client_of(const Fields& fields, const IpAddress& peer) 
             const std::string_view entry = take_last_item(list, ',');
             if (entry.empty()) continue;
             const auto address = parse_forwarded_address(standard ? forwarded_for(entry) : entry);
-            if (!address) return client;
+            if (!address) return {client, true};
             client = *address;
-            if (!trusted_proxies.contains(client)) return client;
+            if (!trusted_proxies.contains(client)) return {client};
         }
     }
-    return client;
+    return {client};
 }
 
 void AddressPolicy::append_client(std::string& out, const IpAddress& address) const {

@@ -9,6 +9,12 @@
 
 namespace headgate {
 
+struct ClientAddress {
+    IpAddress address;
+    // A trusted proxy named the client with something that is no address, so `address` is that proxy's.
+    bool unreadable = false;
+};
+
 // Whose address a request counts as.
 struct AddressPolicy {
     NetworkMap trusted_proxies;
@@ -17,7 +23,7 @@ struct AddressPolicy {
 
     // The rightmost forwarded address that is no trusted proxy's, if `peer` is one. An entry that is not an address
     // ends the search at the proxy that wrote it, since what stands further left may be the client's invention.
-    [[nodiscard]] IpAddress client_of(const Fields& fields, const IpAddress& peer) const;
+    [[nodiscard]] ClientAddress client_of(const Fields& fields, const IpAddress& peer) const;
     // Appends what counts as one client: an IPv4 address, or an IPv6 network.
     void append_client(std::string& out, const IpAddress& address) const;
 };

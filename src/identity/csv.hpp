@@ -15,6 +15,7 @@ public:
     bool next_row();
 
     [[nodiscard]] const std::vector<std::string>& cells() const { return cells_; }
+    [[nodiscard]] bool at_end() const { return rest_.empty(); }
     // Counted from 1, as a spreadsheet does.
     [[nodiscard]] std::size_t row_number() const { return row_number_; }
 

@@ -69,7 +69,8 @@ MMDB_lookup_result_s find_record(const MMDB_s* database, const IpAddress& addres
 
 }  // namespace
 
-GeoDatabase::GeoDatabase(const std::filesystem::path& file) : database_{std::make_unique<MMDB_s>()} {
+GeoDatabase::GeoDatabase(const std::filesystem::path& file)
+    : stamp_{FileStamp::before_reading(file)}, database_{std::make_unique<MMDB_s>()} {
     std::error_code error;
     const std::uintmax_t size = std::filesystem::file_size(file, error);
     if (error) throw BadInput{"cannot read {}: {}; check the path", file.string(), error.message()};

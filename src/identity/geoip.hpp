@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/address.hpp"
+#include "base/file_stamp.hpp"
 
 struct MMDB_s;
 
@@ -21,7 +22,7 @@ struct Place {
     std::vector<std::string> aliases;
 };
 
-// A MaxMind City, Country or ASN file. Immutable.
+// A .mmdb file of countries, cities or autonomous systems. Immutable.
 class GeoDatabase {
 public:
     static constexpr std::size_t max_mebibytes = 1024;
@@ -32,12 +33,15 @@ public:
     GeoDatabase& operator=(const GeoDatabase&) = delete;
     ~GeoDatabase();
 
+    [[nodiscard]] bool is_copy_of(const std::filesystem::path& file) const { return stamp_.still_describes(file); }
+
 private:
     friend class GeoLookup;
+    FileStamp stamp_;
     std::unique_ptr<MMDB_s> database_;
 };
 
-// One thread's way into a database. Decoding a record costs far more than finding it, so decoded ones are kept.
+// Looks addresses up for one thread. Decoding a record costs far more than finding it, so decoded ones are kept.
 class GeoLookup {
 public:
     explicit GeoLookup(const GeoDatabase& database) : database_{database.database_.get()} {}

@@ -1,128 +1,58 @@
 #include "identity/key_directory.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/bad_input.hpp"
 #include "base/text.hpp"
-#include "identity/csv.hpp"
+#include "identity/key_table_reader.hpp"
 
 namespace headgate {
-namespace {
 
-// A title or a note may stand above the header.
-constexpr std::size_t max_header_row = 20;
-
-struct KeyColumns {
-    std::optional<std::size_t> key;
-    std::optional<std::size_t> user;
-    std::optional<std::size_t> plan;
-    std::size_t count = 0;
-    std::string like_user;
-};
-
-KeyColumns name_columns(const std::vector<std::string>& cells) {
-    KeyColumns columns{.count = cells.size()};
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-        std::string name = lowercase(cells[i]);
-        std::erase_if(name, [](char c) { return c == ' ' || c == '_' || c == '-'; });
-        std::optional<std::size_t>* column = name == "key" || name == "apikey" ? &columns.key
-                                             : name == "user"                  ? &columns.user
-                                             : name == "plan"                  ? &columns.plan
-                                                                               : nullptr;
-        for (const char* word : {"user", "account", "customer"}) {
-            if (name.find(word) != std::string::npos) columns.like_user = cells[i];
-        }
-        if (column == nullptr) continue;
-        if (*column) throw BadInput{"two columns are named `{}`; rename or remove one", name};
-        *column = i;
+bool is_same_column(std::string_view a, std::string_view b) {
+    const auto next_letter = [](std::string_view& name) {
+        name.remove_prefix(std::min(name.find_first_not_of(" _-"), name.size()));
+        if (name.empty()) return '\0';
+        const char letter = to_lower(name.front());
+        name.remove_prefix(1);
+        return letter;
+    };
+    while (!a.empty() || !b.empty()) {
+        if (next_letter(a) != next_letter(b)) return false;
     }
-    return columns;
+    return true;
 }
 
-// Leaves `reader` at the header, having tried each separator that spreadsheets use.
-KeyColumns find_header(std::string_view csv, CsvReader& reader) {
-    for (const char separator : {',', ';', '\t', '|'}) {
-        reader = CsvReader{csv, separator};
-        while (reader.row_number() < max_header_row && reader.next_row()) {
-            if (const KeyColumns columns = name_columns(reader.cells()); columns.key) return columns;
-        }
-    }
-    reader = CsvReader{{}, ','};
-    throw BadInput{"no column is named `key`; begin the file with the line `key,user,plan`"};
+KeyDirectory::KeyDirectory(std::string_view csv, Source source) : source_{std::move(source)} {
+    KeyTableReader{*this}.read(csv);
+    text_.shrink_to_fit();
 }
 
-// What a spreadsheet makes of a long key of digits: 1.23457E+15.
-bool is_rounded_number(std::string_view key) {
-    return key.find("E+") != std::string_view::npos &&
-           key.find_first_not_of("0123456789.,E+") == std::string_view::npos;
-}
-
-bool has_control_character(std::string_view cell) {
-    return std::any_of(cell.begin(), cell.end(), [](unsigned char c) { return c < ' '; });
-}
-
-bool has_text(const std::vector<std::string>& cells, std::size_t from) {
-    return from < cells.size() && std::any_of(cells.begin() + static_cast<std::ptrdiff_t>(from), cells.end(),
-                                              [](const std::string& cell) { return !cell.empty(); });
-}
-
-}  // namespace
-
-KeyDirectory::KeyDirectory(std::string_view csv, const std::string& file) {
-    CsvReader reader{{}, ','};
-    try {
-        const KeyColumns columns = find_header(csv, reader);
-        if (!columns.user) unread_user_column_ = columns.like_user;
-        const std::vector<std::string> header = reader.cells();
-        const std::vector<std::string>& cells = reader.cells();
-        const auto cell = [&cells](std::optional<std::size_t> column) {
-            return column && *column < cells.size() ? std::string_view{cells[*column]} : std::string_view{};
-        };
-        while (reader.next_row()) {
-            const bool is_comment = cells[0].starts_with("# ") || (cells[0].starts_with('#') && !has_text(cells, 1));
-            if (!has_text(cells, 0) || is_comment || cells == header) continue;
-            if (has_text(cells, columns.count)) {
-                throw BadInput{"it has more cells than the header; put quotes around a cell that holds the separator"};
-            }
-            if (cells.size() == 1 && columns.count > 1 && cells[0].find_first_of(",;\t|") != std::string::npos) {
-                throw BadInput{"its cells are not separated as the header's are; use one separator throughout"};
-            }
-            add(cell(columns.key), {cell(columns.user), cell(columns.plan)});
-        }
-    } catch (const BadInput& problem) {
-        if (reader.row_number() == 0) throw BadInput{"{}: {}", file, problem.what()};
-        throw BadInput{"{}, row {}: {}", file, reader.row_number(), problem.what()};
-    }
-}
-
-void KeyDirectory::add(std::string_view key, const Account& account) {
-    if (key.empty()) throw BadInput{"the key is empty; fill it in or remove the row"};
-    if (has_control_character(key) || has_control_character(account.user) || has_control_character(account.plan)) {
-        throw BadInput{"a cell holds a line break or another control character; look for a stray quote"};
-    }
-    if (is_rounded_number(key)) {
-        throw BadInput{"a spreadsheet has rounded the key as a number; format the column as text and enter it again"};
-    }
-    if (account.user.size() > max_name || account.plan.size() > max_name) {
-        throw BadInput{"the user or the plan is longer than {} bytes; shorten it", max_name};
-    }
-    const auto fingerprint =
-        starts_with_ignoring_case(key, Fingerprint::prefix) ? Fingerprint::parse(key) : Fingerprint::of(key);
-    if (!fingerprint) throw BadInput{"the hash is damaged; write `sha256:` and 64 hexadecimal digits"};
-    const Entry entry{static_cast<std::uint32_t>(names_.size()), static_cast<std::uint16_t>(account.user.size()),
+void KeyDirectory::add(const Fingerprint& key, const Account& account, const std::vector<std::string_view>& fields) {
+    if (text_.size() > UINT32_MAX) throw BadInput{"the file has too many cells; remove the columns that are not used"};
+    const Entry entry{static_cast<std::uint32_t>(text_.size()), static_cast<std::uint16_t>(account.user.size()),
                       static_cast<std::uint16_t>(account.plan.size())};
-    const auto [place, added] = entries_.try_emplace(*fingerprint, entry);
-    if (added) {
-        names_.append(account.user).append(account.plan);
-        has_plans_ |= !account.plan.empty();
-    } else if (account_of(place->second) != account) {
-        throw BadInput{"an earlier row gives this key another user or plan; remove one of them"};
+    if (const auto [place, added] = entries_.try_emplace(key, entry); !added) {
+        if (account_of(place->second) == account) return;
+        throw BadInput{"an earlier row gives this key another user or plan, or another expiry; remove one of them"};
     }
+    text_.append(account.user).append(account.plan);
+    text_.append(reinterpret_cast<const char*>(&account.expires), expiry_size());
+    for (const std::string_view field : fields) text_.append(field).push_back('\0');
+    has_plans_ |= !account.plan.empty();
 }
 
 Account KeyDirectory::account_of(const Entry& entry) const {
-    const char* user = names_.data() + entry.offset;
-    return {{user, entry.user_size}, {user + entry.user_size, entry.plan_size}};
+    const char* user = text_.data() + entry.offset;
+    Account account{{user, entry.user_size}, {user + entry.user_size, entry.plan_size}};
+    if (expiry_size() > 0) std::memcpy(&account.expires, user + entry.user_size + entry.plan_size, sizeof(WallTime));
+    return account;
+}
+
+bool KeyDirectory::has_field(std::string_view name) const {
+    return name == "user" || name == "plan" ||
+           std::any_of(field_names_.begin(), field_names_.end(),
+                       [name](const std::string& known) { return is_same_column(known, name); });
 }
 
 std::optional<Account> KeyDirectory::find(const Fingerprint& key) const {
@@ -130,22 +60,52 @@ std::optional<Account> KeyDirectory::find(const Fingerprint& key) const {
     return found == entries_.end() ? std::nullopt : std::optional{account_of(found->second)};
 }
 
-KeyDirectory::PlansByUser KeyDirectory::plans_by_user() const {
-    PlansByUser plans;
-    for (const auto& [key, entry] : entries_) {
-        const Account account = account_of(entry);
-        std::string_view& plan = plans.try_emplace(account.user, account.plan).first->second;
-        if (account.plan.data() < plan.data()) plan = account.plan;
-    }
-    return plans;
+std::string_view KeyDirectory::field(const Fingerprint& key, std::string_view name) const {
+    const auto found = entries_.find(key);
+    return found == entries_.end() ? std::string_view{} : field_of(found->second, name);
 }
 
-std::optional<Account> KeyDirectory::find_user(std::string_view user) const {
+std::string_view KeyDirectory::field_of(const Entry& entry, std::string_view name) const {
+    if (name == "user") return account_of(entry).user;
+    if (name == "plan") return account_of(entry).plan;
+    std::string_view fields = text_;
+    fields.remove_prefix(entry.offset + entry.user_size + entry.plan_size + expiry_size());
+    for (const std::string& known : field_names_) {
+        const std::string_view cell = take_until(fields, '\0');
+        if (is_same_column(known, name)) return cell;
+    }
+    return {};
+}
+
+std::string_view KeyDirectory::plan_of_field(std::string_view name, std::string_view value) const {
     const Entry* first = nullptr;
     for (const auto& [key, entry] : entries_) {
-        if (account_of(entry).user == user && (first == nullptr || entry.offset < first->offset)) first = &entry;
+        if ((first == nullptr || entry.offset < first->offset) && field_of(entry, name) == value) first = &entry;
     }
-    return first == nullptr ? std::nullopt : std::optional{account_of(*first)};
+    return first == nullptr ? std::string_view{} : account_of(*first).plan;
+}
+
+KeyDirectory::KeysByUser KeyDirectory::keys_by_user() const {
+    KeysByUser keys;
+    for (const auto& [key, entry] : entries_) {
+        const auto [place, added] = keys.try_emplace(account_of(entry).user, key);
+        if (!added && entry.offset < entries_.at(place->second).offset) place->second = key;
+    }
+    return keys;
+}
+
+std::optional<KeyDirectory::Listed> KeyDirectory::find_user(std::string_view user) const {
+    std::optional<Listed> best;
+    std::pair<bool, std::uint32_t> best_rank;
+    for (const auto& [key, entry] : entries_) {
+        if (entry.user_size != user.size() || user.empty()) continue;
+        const Account account = account_of(entry);
+        const std::pair rank{account.user != user, entry.offset};
+        if (!equals_ignoring_case(account.user, user) || (best && best_rank <= rank)) continue;
+        best = {key, account};
+        best_rank = rank;
+    }
+    return best;
 }
 
 }  // namespace headgate

@@ -5,54 +5,81 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "identity/fingerprint.hpp"
+#include "base/file_stamp.hpp"
+#include "identity/account_lookup.hpp"
 
 namespace headgate {
 
-// Either part is empty where the keys file leaves it out.
-struct Account {
-    std::string_view user;
-    std::string_view plan;
-
-    friend bool operator==(const Account&, const Account&) = default;
-};
-
-// The keys file. It keeps fingerprints, never keys.
+// The contents of a keys file. It keeps fingerprints, never keys.
 class KeyDirectory {
 public:
-    static constexpr std::size_t max_mebibytes = 512;
     static constexpr std::size_t max_name = 1024;
 
-    // Throws BadInput, naming `file` and the row.
-    KeyDirectory(std::string_view csv, const std::string& file);
+    struct Source {
+        // For messages.
+        std::string file;
+        // `clients.key_expiry`, or empty.
+        std::string expiry_column;
+        FileStamp stamp;
+    };
 
+    // Throws BadInput, naming the file and the row.
+    KeyDirectory(std::string_view csv, Source source);
+
+    [[nodiscard]] const Source& source() const { return source_; }
+    [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
     [[nodiscard]] std::size_t size() const { return entries_.size(); }
     [[nodiscard]] bool has_plans() const { return has_plans_; }
-    // Where no column is named `user`: one that seems meant as that, if there is any.
-    [[nodiscard]] const std::string& unread_user_column() const { return unread_user_column_; }
+    // The headings of the columns other than `key`, `user` and `plan`.
+    [[nodiscard]] const std::vector<std::string>& field_names() const { return field_names_; }
+    // Whether `key:NAME` can be read from it.
+    [[nodiscard]] bool has_field(std::string_view name) const;
+
+    // Expired keys are returned too.
     [[nodiscard]] std::optional<Account> find(const Fingerprint& key) const;
-    // By the user's first row. It reads every entry, so it is not for the request path.
-    [[nodiscard]] std::optional<Account> find_user(std::string_view user) const;
-    // Views of this directory, each user with the plan of its first row.
-    using PlansByUser = absl::flat_hash_map<std::string_view, std::string_view>;
-    [[nodiscard]] PlansByUser plans_by_user() const;
+    // The key's cell in the column of that name; empty if there is none.
+    [[nodiscard]] std::string_view field(const Fingerprint& key, std::string_view name) const;
+
+    // The rest read every entry, so they are not for the request path.
+    struct Listed {
+        Fingerprint key;
+        Account account;
+    };
+    // The user's first row. If no name is equal, one that differs only in letter case will do.
+    [[nodiscard]] std::optional<Listed> find_user(std::string_view user) const;
+    // The plan of the first row that has this value in that column; empty if there is none.
+    [[nodiscard]] std::string_view plan_of_field(std::string_view name, std::string_view value) const;
+    // Each user with the key of its first row.
+    using KeysByUser = absl::flat_hash_map<std::string_view, Fingerprint>;
+    [[nodiscard]] KeysByUser keys_by_user() const;
 
 private:
-    // The user and then the plan, in `names_`.
+    friend class KeyTableReader;
+
+    // At `offset` in `text_` stand the user, the plan, the expiry if there is such a column, and then each field with
+    // a zero byte after it.
     struct Entry {
         std::uint32_t offset = 0;
         std::uint16_t user_size = 0;
         std::uint16_t plan_size = 0;
     };
 
-    void add(std::string_view key, const Account& account);
+    void add(const Fingerprint& key, const Account& account, const std::vector<std::string_view>& fields);
     [[nodiscard]] Account account_of(const Entry& entry) const;
+    [[nodiscard]] std::string_view field_of(const Entry& entry, std::string_view name) const;
+    [[nodiscard]] std::size_t expiry_size() const { return source_.expiry_column.empty() ? 0 : sizeof(WallTime); }
 
+    Source source_;
     absl::flat_hash_map<Fingerprint, Entry> entries_;
-    std::string names_;
-    std::string unread_user_column_;
+    std::string text_;
+    std::vector<std::string> field_names_;
+    std::vector<std::string> warnings_;
     bool has_plans_ = false;
 };
+
+// Column names ignore letter case, spaces, `_` and `-`.
+[[nodiscard]] bool is_same_column(std::string_view a, std::string_view b);
 
 }  // namespace headgate

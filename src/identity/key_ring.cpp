@@ -5,7 +5,8 @@
 
 namespace headgate {
 
-KeyRing::KeyRing(SigningKeys keys) : keys_{std::make_shared<const SigningKeys>(std::move(keys))} {}
+KeyRing::KeyRing(SigningKeys keys, const Sha256& text_digest)
+    : text_digest_{text_digest}, keys_{std::make_shared<const SigningKeys>(std::move(keys))} {}
 
 KeyRing::KeyRing(std::string url) : url_{std::move(url)}, keys_{std::make_shared<const SigningKeys>()} {}
 
@@ -21,24 +22,31 @@ KeyRing::~KeyRing() {
 std::optional<std::string> KeyRing::refresh() {
     try {
         std::string document = download(url_, stopping_);
-        if (edition() > 0 && document == document_) return std::nullopt;
-        auto keys = std::make_shared<const SigningKeys>(SigningKey::from_jwks(document));
+        if (version() > 0 && document == document_) return std::nullopt;
+        std::vector<std::string> skipped;
+        auto keys = std::make_shared<const SigningKeys>(SigningKey::from_jwks(document, &skipped));
         document_ = std::move(document);
         const std::lock_guard lock{mutex_};
         keys_ = std::move(keys);
-        ++edition_;
+        skipped_ = std::move(skipped);
+        ++version_;
         return std::nullopt;
     } catch (const BadInput& problem) {
         return problem.what();
     }
 }
 
+std::vector<std::string> KeyRing::skipped() const {
+    const std::lock_guard lock{mutex_};
+    return skipped_;
+}
+
 void KeyRing::keep_fresh(Log& log, RefreshPace pace) {
     refresher_ = std::thread{[this, &log, pace] { refresh_until_stopped(log, pace); }};
 }
 
-void KeyRing::hurry() {
-    if (url_.empty() || hurried_.exchange(true)) return;
+void KeyRing::refresh_soon() {
+    if (url_.empty() || refresh_wanted_.exchange(true)) return;
     const std::lock_guard lock{mutex_};
     wake_.notify_all();
 }
@@ -49,16 +57,16 @@ std::shared_ptr<const SigningKeys> KeyRing::keys() const {
 }
 
 void KeyRing::refresh_until_stopped(Log& log, RefreshPace pace) {
-    bool failing = edition() == 0;
+    bool failing = version() == 0;
     // The first new key is fetched at once; only later fetches are spaced.
-    for (Duration pause = failing ? pace.hurried : Duration{};; pause = pace.hurried) {
+    for (Duration pause = failing ? pace.shortest : Duration{};; pause = pace.shortest) {
         {
             std::unique_lock lock{mutex_};
             wake_.wait_for(lock, pause, [this] { return stopping_.load(); });
-            wake_.wait_for(lock, pace.regular - pause, [&] { return stopping_ || hurried_ || failing; });
+            wake_.wait_for(lock, pace.regular - pause, [&] { return stopping_ || refresh_wanted_ || failing; });
         }
         if (stopping_) return;
-        hurried_ = false;
+        refresh_wanted_ = false;
         const auto problem = refresh();
         if (stopping_) return;
         if (problem && !failing) log.warn("the JWKS was not refreshed, so its last keys stay in use: " + *problem);

@@ -9,24 +9,54 @@
 namespace headgate {
 
 RequestFacts::RequestFacts(const Clients& clients) : clients_{clients}, slots_(clients.attributes.all().size()) {
-    for (const auto& database : clients.geoip) geoip_.emplace_back(*database);
-    if (clients.tokens) token_reader_.emplace(*clients.tokens, clients.attributes);
+    acquire_files();
+    for (const TokenPolicy& policy : clients.tokens) token_readers_.emplace_back(policy, clients.attributes);
+}
+
+void RequestFacts::take_over(RequestFacts& old) {
+    for (TokenReader& reader : token_readers_) {
+        for (TokenReader& old_reader : old.token_readers_) reader.take_over(old_reader);
+    }
+    clients_.keys.supersede(old.clients_.keys);
+    clients_.geoip.supersede(old.clients_.geoip);
+    old.is_superseded_ = true;
+    old.release_files();
+}
+
+void RequestFacts::acquire_files() {
+    release_files();
+    keys_.file = clients_.keys.get();
+    geo_databases_ = clients_.geoip.get();
+    if (!geo_databases_) return;
+    for (const auto& database : *geo_databases_) geoip_.emplace_back(*database);
+}
+
+void RequestFacts::release_files() {
+    keys_by_user_.reset();
+    keys_.file.reset();
+    geoip_.clear();
+    geo_databases_.reset();
 }
 
 void RequestFacts::begin(const Request& request) {
+    if (is_superseded_) acquire_files();
     ++request_number_;
     request_ = request;
-    address_ = clients_.addresses.client_of(head().fields, request.peer);
-    wants_body_ = false;
-    token_.reset();
+    client_ = clients_.addresses.client_of(head().fields, request.peer);
+    body_use_ = {};
+    awaits_keys_ = has_read_tokens_ = false;
+    token_problem_ = TokenProblem::none;
 }
 
-std::string_view RequestFacts::shown(const Attribute& attribute) {
+std::string_view RequestFacts::shown(const Attribute& attribute, std::size_t position) {
     Fact& fact = resolved(attribute);
-    if (fact.absent() || !fact.shown.empty()) return fact.shown;
-    if (is_recorded() && Fingerprint::parse(fact.first())) return fact.first();
-    append_shown(fact.shown, fact.first(), attribute.secret);
-    return fact.shown;
+    if (fact.absent()) return {};
+    std::string& text = fact.shown(position);
+    if (!text.empty()) return text;
+    const std::string& value = fact.values()[position];
+    if (is_recorded() && Fingerprint::parse(value)) return value;
+    append_shown(text, value, attribute.secret);
+    return text;
 }
 
 std::string_view RequestFacts::location_name() {
@@ -45,15 +75,22 @@ void RequestFacts::resolve(const Attribute& attribute, Fact& fact) {
         case AttributeKind::bearer: collect_bearer(fact, head().fields); break;
         case AttributeKind::basic: collect_basic(fact, head().fields); break;
         case AttributeKind::header: collect_header(fact, head().fields, attribute.name); break;
-        case AttributeKind::cookie: collect_cookie(fact, head().fields, attribute.name); break;
+        case AttributeKind::cookie:
+            collect_cookie(fact, head().fields, attribute.name);
+            fact.count_each();
+            break;
         case AttributeKind::query: collect_query(fact, head().query(), attribute.name); break;
         case AttributeKind::claim: resolve_claim(attribute, fact); break;
+        case AttributeKind::key: resolve_key_field(attribute, fact); break;
+        case AttributeKind::domain:
+        case AttributeKind::descriptor_keys:
+        case AttributeKind::descriptor: resolve_descriptor(attribute, fact); break;
         case AttributeKind::json:
         case AttributeKind::form: resolve_body(attribute, fact); break;
         case AttributeKind::ip:
             if (is_recorded()) fact.add(request_.recorded->client);
             if (!fact.absent()) break;
-            clients_.addresses.append_client(fact.draft(), address_);
+            clients_.addresses.append_client(fact.draft(), address());
             fact.commit();
             break;
         case AttributeKind::path:
@@ -61,6 +98,7 @@ void RequestFacts::resolve(const Attribute& attribute, Fact& fact) {
             fact.commit();
             break;
         case AttributeKind::server:
+        case AttributeKind::model:
         case AttributeKind::param: break;
     }
     if (!attribute.ignores_case()) return;
@@ -70,62 +108,20 @@ void RequestFacts::resolve(const Attribute& attribute, Fact& fact) {
     if (values.size() > 1 && std::equal(values.begin() + 1, values.end(), values.begin())) fact.conflicting = false;
 }
 
-void RequestFacts::resolve_user(Fact& user) {
-    account_plan_ = {};
-    if (is_recorded() && !request_.recorded->user.empty()) {
-        take_recorded_user(user);
-        return;
+void RequestFacts::resolve_descriptor(const Attribute& attribute, Fact& fact) const {
+    if (request_.descriptor == nullptr) return;
+    const RateDescriptor& descriptor = *request_.descriptor;
+    std::string& text = fact.draft();
+    if (attribute.kind == AttributeKind::domain) text = descriptor.domain;
+    for (const DescriptorEntry& entry : descriptor.entries) {
+        const bool is_wanted = attribute.kind == AttributeKind::descriptor_keys ||
+                               (attribute.kind == AttributeKind::descriptor && entry.key == attribute.name);
+        if (!is_wanted) continue;
+        // A key that stands twice in a descriptor has both values, in order.
+        if (!text.empty()) text += ',';
+        text += attribute.kind == AttributeKind::descriptor ? entry.value : entry.key;
     }
-    for (const Attribute& source : clients_.user_sources) {
-        const Fact& sent = resolved(source);
-        user.conflicting |= sent.conflicting;
-        if (sent.absent()) continue;
-        if (source.kind == AttributeKind::claim) {
-            user.add(sent.first());
-            return;
-        }
-        if (identify_by_credential(sent.first(), user)) return;
-    }
-}
-
-void RequestFacts::take_recorded_user(Fact& user) {
-    user.add(request_.recorded->user);
-    if (!clients_.keys || !request_.recorded->plan.empty()) return;
-    // The log may be older than the keys file, and name a user by its key's fingerprint.
-    if (const auto fingerprint = Fingerprint::parse(user.first())) {
-        if (const auto account = clients_.keys->find(*fingerprint)) account_plan_ = account->plan;
-        return;
-    }
-    if (!plans_by_user_) plans_by_user_ = clients_.keys->plans_by_user();
-    if (const auto found = plans_by_user_->find(user.first()); found != plans_by_user_->end())
-        account_plan_ = found->second;
-}
-
-bool RequestFacts::identify_by_credential(const std::string& credential, Fact& user) {
-    const auto recorded = is_recorded() ? Fingerprint::parse(credential) : std::nullopt;
-    const Fingerprint fingerprint = recorded ? *recorded : Fingerprint::of(credential);
-    if (clients_.keys) {
-        const auto account = clients_.keys->find(fingerprint);
-        if (!account) return false;
-        account_plan_ = account->plan;
-        user.add(account->user);
-        if (!user.absent()) return true;
-    }
-    user.add(credential);
-    fingerprint.append_to(user.shown);
-    return true;
-}
-
-void RequestFacts::resolve_plan(Fact& plan) {
-    if (is_recorded()) plan.add(request_.recorded->plan);
-    if (plan.absent() && clients_.keys) {
-        resolved(clients_.attributes[AttributeKind::user]);
-        plan.add(account_plan_);
-    }
-    for (const Attribute& source : clients_.plan_sources) {
-        if (plan.absent()) take_from(source, plan);
-    }
-    if (plan.absent()) plan.add("default");
+    fact.commit();
 }
 
 void RequestFacts::resolve_location(Fact& location) {
@@ -141,7 +137,7 @@ void RequestFacts::resolve_location(Fact& location) {
 }
 
 void RequestFacts::locate(Fact& location) {
-    if (const auto network = clients_.networks.find(address_)) {
+    if (const auto network = clients_.networks.find(address())) {
         location.add(clients_.network_names[*network]);
         return;
     }
@@ -151,7 +147,7 @@ void RequestFacts::locate(Fact& location) {
     }
     places_.clear();
     for (GeoLookup& database : geoip_) {
-        const Place* place = database.find(address_);
+        const Place* place = database.find(address());
         if (place == nullptr) continue;
         places_.push_back(place);
         if (location.absent()) location.add(place->country);
@@ -179,37 +175,10 @@ bool RequestFacts::take_from(const Attribute& source, Fact& fact) {
     return !fact.absent();
 }
 
-const TokenReading& RequestFacts::token() {
-    if (token_) return *token_;
-    token_.emplace();
-    token_conflicts_ = false;
-    if (!token_reader_) return *token_;
-    for (const Attribute& source : clients_.tokens->sources) {
-        const Fact& sent = resolved(source);
-        if (sent.absent()) continue;
-        std::string_view text = sent.first();
-        if (starts_with_ignoring_case(text, "bearer ")) text = trim(text.substr(7));
-        token_conflicts_ |= sent.conflicting;
-        token_ = token_reader_->read(text, request_.time);
-        if (token_->claims != nullptr) break;
-    }
-    return *token_;
-}
-
-void RequestFacts::resolve_claim(const Attribute& attribute, Fact& fact) {
-    const std::vector<Claim>* claims = token().claims;
-    fact.aliases = true;
-    fact.conflicting = token_conflicts_;
-    if (claims == nullptr) return;
-    for (const Claim& claim : *claims) {
-        if (claim.slot == attribute.slot) fact.add(claim.value);
-    }
-}
-
 void RequestFacts::resolve_body(const Attribute& attribute, Fact& fact) {
-    if (!request_.body) {
-        wants_body_ = true;
-    } else if (attribute.kind == AttributeKind::form) {
+    body_use_.fields = true;
+    if (!request_.body) return;
+    if (attribute.kind == AttributeKind::form) {
         collect_form(fact, head().fields, *request_.body, attribute.name);
     } else {
         std::string_view rest = *request_.body;

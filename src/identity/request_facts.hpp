@@ -8,6 +8,8 @@
 #include "identity/clients.hpp"
 #include "identity/fact.hpp"
 #include "identity/json_scanner.hpp"
+#include "identity/known_keys.hpp"
+#include "identity/rate_descriptor.hpp"
 
 namespace headgate {
 
@@ -20,6 +22,14 @@ struct RecordedIdentity {
     std::string_view client;
 };
 
+// What the attributes and costs asked for so far need of the request's body.
+struct BodyUse {
+    // For `json:` and `form:`.
+    bool fields = false;
+    // For a call to a model.
+    bool model = false;
+};
+
 // Works out the attributes of one request after another, each at most once and only when asked. One for each thread.
 class RequestFacts {
 public:
@@ -30,27 +40,53 @@ public:
         std::optional<std::string_view> body;
         // Set for a request from a log, whose credentials may be fingerprints already.
         const RecordedIdentity* recorded = nullptr;
+        // Set for Envoy's service, where the head is empty.
+        const RateDescriptor* descriptor = nullptr;
     };
 
     explicit RequestFacts(const Clients& clients);
 
-    void begin(const Request& request);
+    // `accounts` may be null.
+    void use(AccountLookup* accounts) { keys_.managed = clients_.managed_keys ? accounts : nullptr; }
+    // After a reload: takes the verified tokens from `old`, which from now on holds no keys or GeoIP between requests.
+    void take_over(RequestFacts& old);
 
-    // Not for `server` and `param`, which depend on the rules. `path` is normalised, and `ip` is the client's network.
+    void begin(const Request& request);
+    void end() {
+        if (is_superseded_) release_files();
+    }
+
+    // Not for `server`, `param` and `model`, which depend on the rules. `path` is normalised, and `ip` is the client's
+    // network.
     const Fact& get(const Attribute& attribute) { return resolved(attribute); }
-    // The first value as logs and counters have it; empty if there is none.
-    std::string_view shown(const Attribute& attribute);
+    // One of the counted values as logs and counters show it; empty if there is none.
+    std::string_view shown(const Attribute& attribute, std::size_t position = 0);
+    // The body of a call to a model. Unset if it is not here yet: the request is then evaluated again with it.
+    std::optional<std::string_view> model_body() {
+        body_use_.model = true;
+        return request_.body;
+    }
 
     [[nodiscard]] const Clients& clients() const { return clients_; }
+    [[nodiscard]] const KnownKeys& keys() const { return keys_; }
     [[nodiscard]] const RequestHead& head() const { return *request_.head; }
-    [[nodiscard]] const IpAddress& address() const { return address_; }
+    [[nodiscard]] const IpAddress& address() const { return client_.address; }
+    // A trusted proxy named the client with something that is no address.
+    [[nodiscard]] bool has_unreadable_address() const { return client_.unreadable; }
     [[nodiscard]] bool is_recorded() const { return request_.recorded != nullptr; }
-    // An attribute of the body was asked for, and taken as absent because the body is not here yet.
-    [[nodiscard]] bool wants_body() const { return wants_body_; }
+    [[nodiscard]] BodyUse body_use() const { return body_use_; }
+    // Something was taken as absent because the body is not here yet.
+    [[nodiscard]] bool wants_body() const { return !request_.body && (body_use_.fields || body_use_.model); }
+    // Whether the request has a key that is listed and has not expired.
+    bool has_known_key();
+    // The request has a credential that may be a managed key, but those have not been loaded yet.
+    [[nodiscard]] bool awaits_keys() const { return awaits_keys_; }
     // The location in the letter case of its source.
     std::string_view location_name();
-    // Why a token that was sent gives no claims; empty if it does, or none was sent.
-    std::string_view token_problem() { return token().problem; }
+    // Why the tokens that were sent give no claims.
+    TokenProblem token_problem();
+    // The same, but `none` if nothing has asked for a claim.
+    [[nodiscard]] TokenProblem token_problem_so_far() const { return token_problem_; }
 
 private:
     struct Slot {
@@ -66,34 +102,46 @@ private:
         }
         return slot.fact;
     }
+    void acquire_files();
+    void release_files();
     void resolve(const Attribute& attribute, Fact& fact);
-    void resolve_user(Fact& user);
-    void take_recorded_user(Fact& user);
-    bool identify_by_credential(const std::string& credential, Fact& user);
-    void resolve_plan(Fact& plan);
+    void resolve_body(const Attribute& attribute, Fact& fact);
+    void resolve_descriptor(const Attribute& attribute, Fact& fact) const;
     void resolve_location(Fact& location);
     void locate(Fact& location);
-    void resolve_claim(const Attribute& attribute, Fact& fact);
-    void resolve_body(const Attribute& attribute, Fact& fact);
     bool take_from(const Attribute& source, Fact& fact);
-    const TokenReading& token();
+
+    // In user_facts.cpp.
+    void resolve_user(Fact& user);
+    void take_recorded_user(Fact& user);
+    void identify_by_credential(const std::string& credential, Fact& user);
+    void resolve_key_field(const Attribute& attribute, Fact& fact);
+    void resolve_plan(Fact& plan);
+    void resolve_claim(const Attribute& attribute, Fact& fact);
+    void read_tokens();
 
     const Clients& clients_;
     std::vector<Slot> slots_;
+    KnownKeys keys_;
+    std::shared_ptr<const GeoDatabases> geo_databases_;
     std::vector<GeoLookup> geoip_;
-    std::vector<const Place*> places_;
-    std::optional<TokenReader> token_reader_;
+    bool is_superseded_ = false;
+    std::vector<TokenReader> token_readers_;
     JsonScanner json_;
     // Built when a log first names a user.
-    std::optional<KeyDirectory::PlansByUser> plans_by_user_;
+    std::optional<KeyDirectory::KeysByUser> keys_by_user_;
 
     std::uint64_t request_number_ = 0;
     Request request_;
-    IpAddress address_;
-    bool wants_body_ = false;
-    std::optional<TokenReading> token_;
-    bool token_conflicts_ = false;
-    std::string_view account_plan_;
+    ClientAddress client_;
+    BodyUse body_use_;
+    std::vector<KnownKey> known_keys_;
+    bool awaits_keys_ = false;
+    bool has_read_tokens_ = false;
+    std::vector<std::shared_ptr<const Claims>> valid_tokens_;
+    bool tokens_are_ambiguous_ = false;
+    TokenProblem token_problem_ = TokenProblem::none;
+    std::vector<const Place*> places_;
     std::string location_name_;
 };
 

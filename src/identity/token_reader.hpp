@@ -10,31 +10,36 @@
 #include "base/time.hpp"
 #include "identity/attribute.hpp"
 #include "identity/fingerprint.hpp"
+#include "identity/token_problem.hpp"
 
 namespace headgate {
 
 class KeyRing;
 
-// `clients.jwt`.
+// One item of `clients.jwt`.
 struct TokenPolicy {
     std::shared_ptr<KeyRing> keys;
-    // Any one of each will do; none listed asks for none.
+    // The token must name one value of each list that is not empty.
     std::vector<std::string> issuers;
     std::vector<std::string> audiences;
     std::vector<Attribute> sources;
+    // How far the issuer's clock may be ahead of ours, for `nbf`, and behind it, for `exp`.
+    Duration early_leeway = std::chrono::seconds{30};
+    Duration late_leeway{};
 };
 
+// A claim that is a list gives several of these with one name.
 struct Claim {
-    // Of its `claim:` attribute. A list gives several claims with one slot.
-    std::size_t slot = 0;
+    // As in `claim:NAME`.
+    std::string name;
     std::string value;
 };
+using Claims = std::vector<Claim>;
 
 struct TokenReading {
-    // Null when the token is not valid. Valid until the next reading.
-    const std::vector<Claim>* claims = nullptr;
-    // Why not, to follow "the token".
-    std::string_view problem;
+    // Null when the token is not valid.
+    std::shared_ptr<const Claims> claims;
+    TokenProblem problem = TokenProblem::none;
 };
 
 // Verifies JWTs for one thread, and remembers the genuine ones so that each signature is checked once.
@@ -43,31 +48,36 @@ public:
     static constexpr std::size_t max_token = 16384;
     static constexpr std::size_t max_cached = 65536;
 
-    // Only the claims in `attributes` are kept. Both outlive the reader.
-    TokenReader(const TokenPolicy& policy, const AttributeTable& attributes)
-        : policy_{policy}, attributes_{attributes} {}
+    // Only the claims in `attributes` are kept. `policy` outlives the reader.
+    TokenReader(const TokenPolicy& policy, const AttributeTable& attributes);
+
+    // Takes the tokens that `old` has verified, if they mean the same here.
+    void take_over(TokenReader& old);
 
     [[nodiscard]] TokenReading read(std::string_view token, WallTime now);
-    [[nodiscard]] std::size_t cached() const { return cache_.size(); }
+    [[nodiscard]] const TokenPolicy& policy() const { return policy_; }
+    [[nodiscard]] std::size_t cached() const { return cache_.tokens.size(); }
 
 private:
     struct Verified {
         // Unix time in seconds, which tokens may give with a fraction.
         double not_before = 0;
         double expires = 0;
-        std::vector<Claim> claims;
+        std::shared_ptr<const Claims> claims;
+    };
+    struct Cache {
+        std::uint64_t key_version = 0;
+        absl::flat_hash_map<Sha256, Verified> tokens;
+        // The keys of `tokens`, so that a random one can be evicted.
+        std::vector<Sha256> digests;
     };
 
-    // Returns the problem, or nothing.
-    std::string_view verify(std::string_view token, Verified& verified) const;
-    void make_room(const Sha256& newcomer);
+    TokenProblem verify(std::string_view token, Verified& verified) const;
+    void make_room(const Sha256& digest);
 
     const TokenPolicy& policy_;
-    const AttributeTable& attributes_;
-    std::uint64_t key_edition_ = 0;
-    absl::flat_hash_map<Sha256, Verified> cache_;
-    // The cache's keys, so that one can be drawn by lot.
-    std::vector<Sha256> residents_;
+    std::vector<Attribute> wanted_claims_;
+    Cache cache_;
 };
 
 }  // namespace headgate

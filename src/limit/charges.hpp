@@ -65,6 +65,7 @@ public:
     [[nodiscard]] bool empty() const { return size_ == 0; }
     [[nodiscard]] std::size_t size() const { return size_; }
     [[nodiscard]] const Charge& operator[](std::size_t i) const { return slots_[i]; }
+    [[nodiscard]] Charge& operator[](std::size_t i) { return slots_[i]; }
     [[nodiscard]] const Charge* begin() const { return slots_.data(); }
     [[nodiscard]] const Charge* end() const { return slots_.data() + size_; }
 

@@ -3,14 +3,17 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/address.hpp"
+#include "identity/token_problem.hpp"
 #include "limit/charges.hpp"
 
 namespace headgate {
 
-// A body that a limit needs is refused with 413 past this.
+// The defaults of `max.inspected_body`: for `json:` and `form:`, and for a call to a model.
 inline constexpr std::size_t max_inspected_body = 65536;
+inline constexpr std::size_t max_inspected_model_body = 32 << 20;
 
 // Who sent a request, as logs show it: a credential stands as its fingerprint, and what is absent is empty.
 struct Sender {
@@ -26,28 +29,43 @@ struct Evaluation {
     enum class Next {
         // Put the charges to the store.
         decide,
-        // A limit that could match needs the body: judge again with it.
+        // A rule that could match needs the body: evaluate again with it.
         read_body,
-        // Answer with `status` and `detail`.
+        // Answer with `status` and `detail`. If there are charges, put them to the store first: a refusal takes the
+        // place of this answer, and otherwise they stand.
         reject,
     };
 
     Next next = Next::decide;
-    // 400 or 401.
+    // 400, 401 or 503, or EvaluationInput::rejected_with.
     unsigned status = 0;
     std::string detail;
+    // For `read_body`: a larger body gets 413.
+    std::size_t body_limit = max_inspected_body;
 
     // A position in Settings::servers; unset when none matches.
     std::optional<std::size_t> server;
     // For a sticky server: a hash of its attribute, the same on every node.
     std::uint64_t affinity = 0;
     Charges charges;
+    // The `bandwidth` limits that apply. They are not for the store.
+    Charges pacing;
+    // What the limits with `usage` would charge, were the plan or the key not unlimited. Their quotas are empty.
+    Charges unlimited;
     // A charge has `count` or `settle`, so a ReplyMeter must see the reply.
     bool meters_reply = false;
-    // A charge settles by the reply's JSON, so Accept-Encoding is not sent on.
+    // A charge settles by the reply's JSON, so the reply must not be compressed.
     bool reads_reply_body = false;
+
     // Filled only when EvaluationInput::describe_sender is set; `address` always.
     Sender sender;
+    // By Vocabulary::template_slot. Not escaped; a credential stands as its fingerprint, and what is absent is empty.
+    std::vector<std::string> template_values;
+    bool is_preflight = false;
+    // Why the request's token gave no claims, if a rule asked for one.
+    TokenProblem token_problem = TokenProblem::none;
+    // A trusted proxy named the client with something that is no address, so that proxy counts as the client.
+    bool unreadable_address = false;
 };
 
 }  // namespace headgate

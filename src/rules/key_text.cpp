@@ -34,15 +34,13 @@ std::string shown_text(std::string_view value, bool secret) {
     return shown;
 }
 
-std::string shown_user(const Clients& clients, std::string_view named) {
+std::string shown_user(const Clients& clients, const KnownKeys& keys, std::string_view named) {
     const auto given = Fingerprint::parse(named);
     const Fingerprint fingerprint = given.value_or(Fingerprint::of(named));
-    const auto account = clients.keys ? clients.keys->find(fingerprint) : std::nullopt;
-    if (account && !account->user.empty()) return shown_text(account->user, false);
-    const bool users_have_names =
-        clients.keys || std::any_of(clients.user_sources.begin(), clients.user_sources.end(),
-                                    [](const Attribute& source) { return source.kind == AttributeKind::claim; });
-    return given || account || !users_have_names ? fingerprint.to_string() : shown_text(named, false);
+    const auto key = keys.find(fingerprint);
+    if (key && !key->account.user.empty()) return shown_text(key->account.user, false);
+    const bool users_have_names = clients.checks_keys() || has_users_by_claim(clients);
+    return given || key || !users_have_names ? fingerprint.to_string() : shown_text(named, false);
 }
 
 }  // namespace
@@ -64,8 +62,14 @@ void append_key_part(std::string& key, const Attribute& attribute, std::string_v
     }
 }
 
-std::string shown_for(const Clients& clients, const Attribute& attribute, std::string_view named) {
-    if (attribute.kind == AttributeKind::user) return shown_user(clients, named);
+bool has_users_by_claim(const Clients& clients) {
+    return std::any_of(clients.user_sources.begin(), clients.user_sources.end(),
+                       [](const Attribute& source) { return source.kind == AttributeKind::claim; });
+}
+
+std::string shown_for(const Clients& clients, const KnownKeys& keys, const Attribute& attribute,
+                      std::string_view named) {
+    if (attribute.kind == AttributeKind::user) return shown_user(clients, keys, named);
     std::string value;
     if (attribute.kind == AttributeKind::ip) {
         const auto network = Cidr::parse(named);

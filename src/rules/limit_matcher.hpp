@@ -9,7 +9,7 @@
 
 namespace headgate {
 
-// How one limit stands to one request.
+// Whether a limit applies to a request, and if not, why.
 struct MatchResult {
     enum class Kind {
         charged,
@@ -21,45 +21,66 @@ struct MatchResult {
         // It lacks `attribute`, and `missing` says to skip it or to reject it.
         skipped,
         lacking,
+        // It lacks `attribute` because it has no valid credentials, and is rejected.
+        unauthorized,
         // It has two values for `attribute`.
         ambiguous,
     };
 
     Kind kind = Kind::charged;
     const Attribute* attribute = nullptr;
+
+    // The status with which the request is rejected, or 0.
+    [[nodiscard]] unsigned status() const {
+        return kind == Kind::unauthorized ? 401 : kind == Kind::lacking || kind == Kind::ambiguous ? 400 : 0;
+    }
 };
 
-// Puts one request after another to the rules, limit by limit. Both RuleEvaluator and `explain` go through it.
+// Matches one request after another against the rules, limit by limit. Both RuleEvaluator and `explain` use it.
 class LimitMatcher {
 public:
-    explicit LimitMatcher(const Rules& rules) : rules_{rules}, subject_{rules.clients} {}
+    explicit LimitMatcher(const Rules& rules) : rules_{rules}, context_{rules.clients} {}
+
+    // `accounts` may be null.
+    void use(AccountLookup* accounts);
 
     // Starts on a request, and returns the server that takes it.
     std::optional<std::size_t> begin(const EvaluationInput& input);
+    void begin(const RateDescriptor& descriptor, WallTime now);
     // The limits that may apply, in the order of the file.
     std::span<const LimitIndex> candidates();
-    // Adds the limit's charge, if it makes one.
-    MatchResult assess(LimitIndex limit, Charges& charges);
+    // Adds the limit's charges: one, or one for each value of a repeated cookie. Those of an unlimited client go to
+    // `unlimited`, if that is given.
+    MatchResult apply(LimitIndex limit, Charges& charges, Charges* unlimited = nullptr);
+    // The same if the limit applies to any request of this caller's, whatever it asks for.
+    MatchResult apply_to_caller(LimitIndex limit, Charges& charges);
     // Appends the attribute's part of a key. The address stands in where the request lacks it.
-    void append_part_or_address(std::string& key, const Attribute& attribute);
+    void append_part_or_address(std::string& key, const Attribute& attribute, std::size_t position = 0);
 
-    [[nodiscard]] MatchContext& subject() { return subject_; }
+    [[nodiscard]] MatchContext& context() { return context_; }
+    [[nodiscard]] bool is_preflight() const { return is_preflight_; }
 
 private:
+    std::optional<std::size_t> route();
     MatchResult::Kind select(const LimitRule& rule);
-    MatchResult append_part(std::string& key, const Attribute& attribute, Missing missing);
-    QuotaChoice choose_quota(const LimitRule& rule);
+    MatchResult add_charges(LimitIndex limit, Charges& charges, Charges* unlimited);
+    MatchResult add_charges_of_key(LimitIndex limit, const Quota& quota, Charges& charges);
+    // Whether the attribute can name a counter. `values` becomes the number of counters that it names.
+    MatchResult check_part(const LimitRule& rule, const Attribute& attribute, std::size_t& values);
+    // Null for `unlimited`.
+    const Quota* choose_quota(LimitIndex limit);
     Units price(const Cost& cost);
-    const std::string& plan() { return subject_.get(rules_.clients.attributes[AttributeKind::plan]).first(); }
+    const Fact& plan() { return context_.get(rules_.clients.attributes[AttributeKind::plan]); }
 
     const Rules& rules_;
-    MatchContext subject_;
+    MatchContext context_;
+    AccountLookup* accounts_ = nullptr;
+    const MatchIndex* index_ = nullptr;
+    MatchIndex::Scratch scratch_;
+    const RequestHead no_head_{};
     WallTime now_;
     bool is_preflight_ = false;
-    std::vector<LimitIndex> candidates_;
-    std::string sent_path_;
     std::string key_;
-    std::string member_;
 };
 
 // A count as requests and replies write it: `12`, `12.0`, `1e3`. Rounded up, and at most `max_amount`.

@@ -1,20 +1,31 @@
 #include "rules/limit_rule.hpp"
 
+#include <algorithm>
+
 namespace headgate {
 
-const QuotaChoice* QuotaTable::find_override(std::string_view key, const IpAddress* address) const {
+const QuotaOverride* QuotaTable::find_override(std::string_view key, const IpAddress* address, WallTime now) const {
     if (!by_key.empty()) {
         const std::string_view first_part = key.substr(0, key.find(' '));
         const auto found = by_key.find(absl::string_view{first_part.data(), first_part.size()});
-        if (found != by_key.end()) return &found->second;
+        if (found != by_key.end() && now < found->second.until) return &found->second;
     }
-    const auto network = address == nullptr || networks.empty() ? std::nullopt : networks.find(*address);
+    auto network = address == nullptr || networks.empty() ? std::nullopt : networks.find(*address);
+    while (network && now >= by_network[*network].until) network = by_network[*network].wider;
     return network ? &by_network[*network] : nullptr;
 }
 
-QuotaChoice QuotaTable::for_plan(const std::string& plan) const {
-    const auto found = by_plan.find(plan);
-    return found == by_plan.end() ? standard : found->second;
+QuotaChoice QuotaTable::for_plans(std::span<const std::string> held) const {
+    if (held.size() == 1) {
+        const auto found = by_plan.find(held.front());
+        return found == by_plan.end() ? standard : found->second;
+    }
+    const auto first = std::find_first_of(plans.begin(), plans.end(), held.begin(), held.end());
+    return first == plans.end() ? standard : by_plan.at(*first);
+}
+
+bool LimitRule::is_per(AttributeKind kind) const {
+    return std::any_of(per.begin(), per.end(), [kind](const Attribute& attribute) { return attribute.kind == kind; });
 }
 
 std::vector<const Attribute*> LimitRule::attributes() const {

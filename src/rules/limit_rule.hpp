@@ -4,11 +4,13 @@
 
 #include <bitset>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "limit/spec.hpp"
 #include "rules/selector.hpp"
+#include "settings/admin_settings.hpp"
 
 namespace headgate {
 
@@ -17,20 +19,34 @@ enum class Missing { ip, skip, reject };
 // A position in LimitSpec::quotas; unset for `unlimited`.
 using QuotaChoice = std::optional<std::size_t>;
 
+// One entry of `overrides`.
+struct QuotaOverride {
+    QuotaChoice quota;
+    WallTime until = WallTime::max();
+    // For a network: the override of the next wider one, which holds once this has ended.
+    std::optional<std::size_t> wider;
+
+    friend bool operator==(const QuotaOverride&, const QuotaOverride&) = default;
+};
+
 // Which quota a request gets: an override's, else its plan's, else the standard one.
 struct QuotaTable {
     QuotaChoice standard;
     absl::flat_hash_map<std::string, QuotaChoice> by_plan;
+    // The keys of `by_plan`, in the order of the file.
+    std::vector<std::string> plans;
     // Overrides go by the first attribute of `per`: by its part of the key, or for `ip` by network.
-    absl::flat_hash_map<std::string, QuotaChoice> by_key;
+    absl::flat_hash_map<std::string, QuotaOverride> by_key;
     NetworkMap networks;
-    std::vector<QuotaChoice> by_network;
+    std::vector<QuotaOverride> by_network;
     // How many overrides `by_key` stands for: a user is in it under several forms.
     std::size_t named_overrides = 0;
 
     // `address` is null where it is not known.
-    [[nodiscard]] const QuotaChoice* find_override(std::string_view key, const IpAddress* address) const;
-    [[nodiscard]] QuotaChoice for_plan(const std::string& plan) const;
+    [[nodiscard]] const QuotaOverride* find_override(std::string_view key, const IpAddress* address,
+                                                     WallTime now) const;
+    // For the first plan in the file that is among `held`.
+    [[nodiscard]] QuotaChoice for_plans(std::span<const std::string> held) const;
 };
 
 struct CostCase {
@@ -63,6 +79,10 @@ struct LimitRule {
     std::vector<Attribute> per;
     std::optional<Attribute> of;
     Missing missing = Missing::ip;
+    // `missing` is not written, so a request with no known key gets 401 if `per` or `of` has a `key:`.
+    bool needs_known_key = false;
+    // It names an attribute of Envoy's descriptors, and applies to nothing else.
+    bool is_for_descriptors = false;
     // Empty: every request.
     Selector match;
     Selector except;
@@ -78,9 +98,12 @@ struct LimitRule {
     StatusSet counted;
     std::optional<Attribute> fair;
     absl::flat_hash_map<std::string, unsigned> weights;
+    std::optional<NotifySettings> notify;
 
     // Every attribute that it may look at, `plan` aside where that only picks a number.
     [[nodiscard]] std::vector<const Attribute*> attributes() const;
+    [[nodiscard]] bool is_per(AttributeKind kind) const;
+    [[nodiscard]] bool is_active(WallTime now) const { return now >= active_from && now < active_until; }
 };
 
 }  // namespace headgate

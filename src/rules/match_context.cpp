@@ -8,20 +8,17 @@ namespace headgate {
 
 const Fact& MatchContext::derive(const Attribute& attribute) {
     derived_.clear();
-    if (attribute.kind == AttributeKind::server) {
-        derived_.add(server_name_);
-    } else {
-        capture_parameter(attribute);
-    }
+    if (attribute.kind == AttributeKind::server) derived_.add(server_name_);
+    if (attribute.kind == AttributeKind::param) capture_parameter(attribute);
     return derived_;
 }
 
-std::string_view MatchContext::shown(const Attribute& attribute) {
-    if (!is_derived(attribute)) return facts_.shown(attribute);
+std::string_view MatchContext::shown(const Attribute& attribute, std::size_t position) {
+    if (!is_derived(attribute)) return facts_.shown(attribute, position);
     if (get(attribute).absent()) return {};
     if (facts_.is_recorded() && Fingerprint::parse(derived_.first())) return derived_.first();
-    append_shown(derived_.shown, derived_.first(), attribute.secret);
-    return derived_.shown;
+    append_shown(derived_.shown(0), derived_.first(), attribute.secret);
+    return derived_.shown(0);
 }
 
 void MatchContext::capture_parameter(const Attribute& attribute) {
@@ -57,16 +54,25 @@ bool MatchContext::holds(const Condition& condition, Spellings spellings) {
         return condition.networks.contains(facts_.address()) ||
                (!condition.values.empty() && condition.values.contains(facts_.address().format(space)));
     }
+    if (attribute.kind == AttributeKind::user) return user_holds(condition, spellings);
     const Fact& fact = get(attribute);
-    if (attribute.kind == AttributeKind::user) {
-        if (fact.conflicting) ambiguous_ = &attribute;
-        return !fact.absent() &&
-               (condition.values.contains(fact.first()) || condition.values.contains_fingerprint(shown(attribute)));
-    }
+    if (fact.unreadable) return spellings == Spellings::any;
     const auto values = fact.values();
     const auto listed = [&](const std::string& value) { return value_holds(condition, value); };
     if (spellings == Spellings::any || !fact.conflicting) return std::any_of(values.begin(), values.end(), listed);
     return !fact.aliases && std::all_of(values.begin(), values.end(), listed);
+}
+
+bool MatchContext::user_holds(const Condition& condition, Spellings spellings) {
+    const Fact& user = facts_.get(condition.attribute);
+    if (user.ambiguous()) ambiguous_ = &condition.attribute;
+    if (user.absent()) return false;
+    std::size_t listed = 0;
+    for (std::size_t i = 0; i < user.counted(); ++i) {
+        listed += condition.values.contains(user.values()[i]) ||
+                  condition.values.contains_fingerprint(shown(condition.attribute, i));
+    }
+    return spellings == Spellings::any ? listed > 0 : listed == user.counted();
 }
 
 bool MatchContext::value_holds(const Condition& condition, std::string_view value) const {

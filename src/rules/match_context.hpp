@@ -12,7 +12,7 @@ namespace headgate {
 // spelling escapes a limit, one is enough for `match`, and `except` needs them all.
 enum class Spellings { any, all };
 
-// The request being judged: its facts, with the two attributes that the rules give it, and how it meets conditions.
+// The request being evaluated: its attributes, with those that depend on the rules, and which conditions it meets.
 class MatchContext {
 public:
     explicit MatchContext(const Clients& clients) : facts_{clients} {}
@@ -33,9 +33,11 @@ public:
         return is_derived(attribute) ? derive(attribute) : facts_.get(attribute);
     }
     // As RequestFacts::shown. Valid until the next call.
-    std::string_view shown(const Attribute& attribute);
+    std::string_view shown(const Attribute& attribute, std::size_t position = 0);
+    std::string_view normalised_path() { return facts_.get(facts_.clients().attributes[AttributeKind::path]).first(); }
 
     bool meets(const Selector& selector, Spellings spellings);
+    bool holds(const Condition& condition, Spellings spellings);
     // The first condition that does not hold, or null.
     const Condition* first_unmet(const Clause& clause, Spellings spellings);
     // Not null if, since the last call, a condition asked who the user is and the request names two.
@@ -43,20 +45,20 @@ public:
 
 private:
     static bool is_derived(const Attribute& attribute) {
-        return attribute.kind == AttributeKind::server || attribute.kind == AttributeKind::param;
+        return attribute.kind == AttributeKind::server || attribute.kind == AttributeKind::param ||
+               attribute.kind == AttributeKind::model;
     }
     const Fact& derive(const Attribute& attribute);
-    bool holds(const Condition& condition, Spellings spellings);
+    bool user_holds(const Condition& condition, Spellings spellings);
     bool path_holds(const Condition& condition, Spellings spellings);
     bool value_holds(const Condition& condition, std::string_view value) const;
     void capture_parameter(const Attribute& attribute);
-    std::string_view normalised_path() { return facts_.get(facts_.clients().attributes[AttributeKind::path]).first(); }
 
     RequestFacts facts_;
     std::string_view server_name_;
     std::span<const PathPattern> parameter_paths_;
     const Attribute* ambiguous_ = nullptr;
-    // The last `server` or `param:` that was asked for.
+    // The last `server`, `model` or `param:` that was asked for.
     Fact derived_;
 };
 

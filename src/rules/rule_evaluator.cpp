@@ -9,15 +9,55 @@
 namespace headgate {
 namespace {
 
-bool body_may_be_too_large(const EvaluationInput& input) {
+constexpr unsigned quota_reply_status = 200;
+constexpr unsigned preflight_reply_status = 204;
+
+// What follows from a limit's rule, worked out once.
+struct LimitTraits {
+    BodyUse body;
+    bool is_per_address = false;
+    // Strangers spend from the same counter, so a request that is turned away must not.
+    bool is_shared = false;
+    // Its key follows from who the caller is, whatever the request.
+    bool is_per_caller = false;
+
+    LimitTraits(const LimitRule& rule, const LimitSpec& spec) : is_per_address{rule.is_per(AttributeKind::ip)} {
+        for (const Attribute* attribute : rule.attributes()) {
+            body.fields |= attribute->in_body();
+            body.model |= attribute->kind == AttributeKind::model;
+        }
+        body.model |= spec.unit == Unit::tokens || spec.unit == Unit::dollars;
+        is_shared = std::all_of(rule.per.begin(), rule.per.end(), [](const Attribute& attribute) {
+            return list_contains("server,method,host,path,model,location,plan", attribute.spelling);
+        });
+        is_per_caller = std::all_of(rule.per.begin(), rule.per.end(),
+                                    [](const Attribute& attribute) { return attribute.describes_caller(); });
+    }
+    [[nodiscard]] bool reads_body() const { return body.fields || body.model; }
+};
+
+bool body_may_exceed(const EvaluationInput& input, std::size_t limit) {
     if (input.body) return false;
     const auto length = parse_integer<std::uint64_t>(input.head.fields.find(FieldId::content_length).value_or(""));
-    return !length || *length > max_inspected_body;
+    return !length || *length > limit;
 }
 
-bool looks_into_body(const LimitRule& rule) {
-    const std::vector<const Attribute*> used = rule.attributes();
-    return std::any_of(used.begin(), used.end(), [](const Attribute* attribute) { return attribute->in_body(); });
+void clear_charges(Evaluation& evaluation) {
+    evaluation.charges.clear();
+    evaluation.pacing.clear();
+    evaluation.unlimited.clear();
+    evaluation.meters_reply = evaluation.reads_reply_body = false;
+}
+
+void describe_rejection(const MatchResult& rejection, std::string& detail) {
+    if (rejection.kind == MatchResult::Kind::unauthorized) {
+        detail = "The request has no valid credentials.";
+        return;
+    }
+    const bool is_lacking = rejection.kind == MatchResult::Kind::lacking;
+    detail.append(is_lacking ? "The request lacks " : "The request has conflicting values for ")
+        .append(rejection.attribute->spelling)
+        .append(".");
 }
 
 }  // namespace
@@ -25,42 +65,100 @@ bool looks_into_body(const LimitRule& rule) {
 struct RuleEvaluator::State {
     explicit State(std::shared_ptr<const Rules> compiled) : rules{std::move(compiled)}, matcher{*rules} {
         for (std::size_t limit = 0; limit < rules->limits.size(); ++limit) {
-            is_dry_run_on_body.push_back((*rules->specs)[limit].dry_run && looks_into_body(rules->limits[limit]));
+            traits.emplace_back(rules->limits[limit], (*rules->specs)[limit]);
         }
     }
 
-    // Returns the first finding that rejects the request, if any does.
+    // These two return the first result that rejects the request, if any does.
     std::optional<MatchResult> charge(Evaluation& evaluation, const EvaluationInput& input);
+    std::optional<MatchResult> inspect_quotas(Charges& charges, const EvaluationInput& input);
+    std::optional<MatchResult> rejection_by(const MatchResult& match, const LimitSpec& spec);
+    void charge_local_reply(unsigned status, Charges& charges, const EvaluationInput& input);
+    void reject(unsigned status, Evaluation& evaluation, const EvaluationInput& input);
     std::uint64_t affinity(const Attribute& sticky);
     void describe(Sender& sender);
+    void fill_template_values(std::vector<std::string>& values);
 
     std::shared_ptr<const Rules> rules;
     LimitMatcher matcher;
-    std::vector<bool> is_dry_run_on_body;
+    std::vector<LimitTraits> traits;
     std::string sticky_key;
 };
 
 std::optional<MatchResult> RuleEvaluator::State::charge(Evaluation& evaluation, const EvaluationInput& input) {
     for (const LimitIndex limit : matcher.candidates()) {
         if (input.left_out != nullptr && (*input.left_out)[limit]) continue;
-        // Asking for the body could end in a 413, and a dry run must cause no refusal.
-        if (is_dry_run_on_body[limit] && body_may_be_too_large(input)) continue;
-        const MatchResult match = matcher.assess(limit, evaluation.charges);
         const LimitSpec& spec = (*rules->specs)[limit];
-        if (match.kind == MatchResult::Kind::charged && (spec.counts_by_status || spec.settles)) {
+        // Asking for the body could end in a 413, and a dry run must cause no refusal.
+        if (spec.dry_run && traits[limit].reads_body() &&
+            body_may_exceed(input, rules->body_limit(traits[limit].body))) {
+            continue;
+        }
+        const std::size_t unlimited_before = evaluation.unlimited.size();
+        const MatchResult match = matcher.apply(limit, spec.bandwidth ? evaluation.pacing : evaluation.charges,
+                                                spec.usage ? &evaluation.unlimited : nullptr);
+        const bool is_counted =
+            match.kind == MatchResult::Kind::charged || evaluation.unlimited.size() > unlimited_before;
+        if (is_counted && (spec.counts_by_status || spec.settles)) {
             const std::vector<ReplyMeasure>& measures = rules->limits[limit].cost.settle;
             evaluation.meters_reply = true;
             evaluation.reads_reply_body |=
                 std::any_of(measures.begin(), measures.end(),
                             [](const ReplyMeasure& measure) { return measure.kind == ReplyMeasure::Kind::json; });
         }
-        const Attribute* ambiguous = matcher.subject().take_ambiguous();
-        // A dry run never refuses.
-        if (spec.dry_run) continue;
-        if (ambiguous != nullptr) return MatchResult{MatchResult::Kind::ambiguous, ambiguous};
-        if (match.kind == MatchResult::Kind::lacking || match.kind == MatchResult::Kind::ambiguous) return match;
+        if (const auto rejection = rejection_by(match, spec)) return rejection;
     }
     return std::nullopt;
+}
+
+std::optional<MatchResult> RuleEvaluator::State::rejection_by(const MatchResult& match, const LimitSpec& spec) {
+    const Attribute* ambiguous = matcher.context().take_ambiguous();
+    if (spec.dry_run) return std::nullopt;
+    if (ambiguous != nullptr) return MatchResult{MatchResult::Kind::ambiguous, ambiguous};
+    return match.status() != 0 ? std::optional{match} : std::nullopt;
+}
+
+std::optional<MatchResult> RuleEvaluator::State::inspect_quotas(Charges& charges, const EvaluationInput& input) {
+    charge_local_reply(quota_reply_status, charges, input);
+    const std::size_t spent = charges.size();
+    for (LimitIndex limit = 0; limit < traits.size(); ++limit) {
+        const LimitSpec& spec = (*rules->specs)[limit];
+        if (!spec.advertise || spec.dry_run || spec.bandwidth || !traits[limit].is_per_caller ||
+            rules->limits[limit].is_for_descriptors ||
+            std::any_of(charges.begin(), charges.begin() + spent,
+                        [limit](const Charge& charge) { return charge.limit == limit; })) {
+            continue;
+        }
+        if (const auto rejection = rejection_by(matcher.apply_to_caller(limit, charges), spec)) return rejection;
+    }
+    for (std::size_t i = spent; i < charges.size(); ++i) charges[i].intent = Intent::inspect;
+    return std::nullopt;
+}
+
+// For a request that the gateway answers itself. It holds no slot, and spends no tokens, money or bytes.
+void RuleEvaluator::State::charge_local_reply(unsigned status, Charges& charges, const EvaluationInput& input) {
+    for (const LimitIndex limit : matcher.candidates()) {
+        const LimitSpec& spec = (*rules->specs)[limit];
+        const bool is_named = spec.counts_by_status && rules->limits[limit].counted[status];
+        const bool counts_failure = is_named && status >= 400 && !traits[limit].is_shared;
+        if ((!traits[limit].is_per_address && !counts_failure) || spec.algorithm == Algorithm::concurrent ||
+            spec.unit != Unit::count || (traits[limit].reads_body() && !input.body) ||
+            (input.left_out != nullptr && (*input.left_out)[limit])) {
+            continue;
+        }
+        const std::size_t first = charges.size();
+        matcher.apply(limit, charges);
+        // Its ban still holds for a status that it does not count.
+        for (std::size_t i = first; spec.counts_by_status && !is_named && i < charges.size(); ++i) charges[i].cost = 0;
+    }
+    matcher.context().take_ambiguous();
+}
+
+void RuleEvaluator::State::reject(unsigned status, Evaluation& evaluation, const EvaluationInput& input) {
+    clear_charges(evaluation);
+    evaluation.next = Evaluation::Next::reject;
+    evaluation.status = status;
+    charge_local_reply(status, evaluation.charges, input);
 }
 
 std::uint64_t RuleEvaluator::State::affinity(const Attribute& sticky) {
@@ -70,59 +168,109 @@ std::uint64_t RuleEvaluator::State::affinity(const Attribute& sticky) {
 }
 
 void RuleEvaluator::State::describe(Sender& sender) {
-    RequestFacts& facts = matcher.subject().facts();
+    RequestFacts& facts = matcher.context().facts();
     const Clients& clients = rules->clients;
     sender.user = facts.shown(clients.attributes[AttributeKind::user]);
     if (clients.knows_locations()) sender.location = facts.location_name();
     if (clients.knows_plans()) sender.plan = facts.shown(clients.attributes[AttributeKind::plan]);
 }
 
-RuleEvaluator::RuleEvaluator(std::shared_ptr<const Rules> rules) : state_{std::make_unique<State>(std::move(rules))} {}
+void RuleEvaluator::State::fill_template_values(std::vector<std::string>& values) {
+    MatchContext& request = matcher.context();
+    request.set_parameter_paths(rules->template_paths);
+    values.resize(rules->template_attributes.size());
+    for (std::size_t slot = 0; slot < values.size(); ++slot) {
+        const Attribute& attribute = rules->template_attributes[slot];
+        const Fact& fact = request.get(attribute);
+        IpAddress::Text space;
+        if (fact.absent() || fact.ambiguous()) {
+            values[slot].clear();
+        } else if (attribute.kind == AttributeKind::ip) {
+            values[slot] = request.facts().address().format(space);
+        } else if (attribute.kind == AttributeKind::location) {
+            values[slot] = request.facts().location_name();
+        } else if (attribute.secret || attribute.kind == AttributeKind::user) {
+            values[slot] = request.shown(attribute);
+        } else {
+            values[slot] = fact.first();
+        }
+    }
+}
+
+RuleEvaluator::RuleEvaluator(std::shared_ptr<const Rules> rules, RuleEvaluator* previous)
+    : state_{std::make_unique<State>(std::move(rules))} {
+    if (previous != nullptr) state_->matcher.context().facts().take_over(previous->state_->matcher.context().facts());
+}
 
 RuleEvaluator::~RuleEvaluator() = default;
 
+void RuleEvaluator::use(AccountLookup* accounts) {
+    state_->matcher.use(accounts);
+}
+
 void RuleEvaluator::evaluate(const EvaluationInput& input, Evaluation& evaluation) {
-    LimitMatcher& matcher = state_->matcher;
+    State& state = *state_;
+    MatchContext& request = state.matcher.context();
     evaluation.next = Evaluation::Next::decide;
     evaluation.status = 0;
     evaluation.detail.clear();
-    evaluation.charges.clear();
-    evaluation.meters_reply = evaluation.reads_reply_body = false;
-    evaluation.server = matcher.begin(input);
-    const Route* route = evaluation.server ? &state_->rules->routes[*evaluation.server] : nullptr;
-    evaluation.affinity = route != nullptr && route->sticky ? state_->affinity(*route->sticky) : 0;
+    clear_charges(evaluation);
+    evaluation.server = state.matcher.begin(input);
+    const Route* route = evaluation.server ? &state.rules->routes[*evaluation.server] : nullptr;
+    evaluation.affinity = route != nullptr && route->sticky ? state.affinity(*route->sticky) : 0;
+    evaluation.is_preflight = state.matcher.is_preflight();
+    evaluation.unreadable_address = request.facts().has_unreadable_address();
 
     Sender& sender = evaluation.sender;
-    sender.address = matcher.subject().facts().address();
+    sender.address = request.facts().address();
     sender.user.clear();
     sender.location.clear();
     sender.plan.clear();
-    if (input.describe_sender) state_->describe(sender);
+    if (input.describe_sender) state.describe(sender);
 
-    const Attribute* unroutable = matcher.subject().take_ambiguous();
-    const std::optional<MatchResult> rejection = unroutable != nullptr
-                                                     ? MatchResult{MatchResult::Kind::ambiguous, unroutable}
-                                                     : state_->charge(evaluation, input);
-    const bool wants_body = matcher.subject().facts().wants_body();
-    if (!rejection && !wants_body) return;
+    std::optional<MatchResult> rejection;
+    const Attribute* unroutable = request.take_ambiguous();
+    if (input.rejected_with != 0) {
+        state.reject(input.rejected_with, evaluation, input);
+    } else if (evaluation.is_preflight && input.answers_preflights) {
+        state.charge_local_reply(preflight_reply_status, evaluation.charges, input);
+    } else if (unroutable != nullptr) {
+        rejection = MatchResult{MatchResult::Kind::ambiguous, unroutable};
+    } else if (input.asks_for_quota) {
+        rejection = state.inspect_quotas(evaluation.charges, input);
+    } else {
+        rejection = state.charge(evaluation, input);
+        if (request.facts().wants_body()) {
+            rejection.reset();
+            clear_charges(evaluation);
+            evaluation.next = Evaluation::Next::read_body;
+            evaluation.body_limit = state.rules->body_limit(request.facts().body_use());
+        }
+    }
+    if (rejection && rejection->kind == MatchResult::Kind::unauthorized && request.facts().awaits_keys()) {
+        clear_charges(evaluation);
+        evaluation.next = Evaluation::Next::reject;
+        evaluation.status = 503;
+        evaluation.detail = "The keys have not been loaded from the database yet.";
+    } else if (rejection) {
+        describe_rejection(*rejection, evaluation.detail);
+        state.reject(rejection->status(), evaluation, input);
+    }
+    // Last, since a template is no reason to read the body.
+    if (!state.rules->template_attributes.empty()) state.fill_template_values(evaluation.template_values);
+    evaluation.token_problem = request.facts().token_problem_so_far();
+    request.facts().end();
+}
 
-    evaluation.charges.clear();
-    evaluation.meters_reply = evaluation.reads_reply_body = false;
-    if (wants_body) {
-        evaluation.next = Evaluation::Next::read_body;
-        return;
+void RuleEvaluator::evaluate(const RateDescriptor& descriptor, Instant now, Evaluation& evaluation) {
+    LimitMatcher& matcher = state_->matcher;
+    matcher.begin(descriptor, now.wall);
+    for (const LimitIndex limit : matcher.candidates()) {
+        matcher.apply(limit, evaluation.charges,
+                      (*state_->rules->specs)[limit].usage ? &evaluation.unlimited : nullptr);
     }
-    const bool lacking = rejection->kind == MatchResult::Kind::lacking;
-    const bool anonymous = lacking && rejection->attribute->kind == AttributeKind::user;
-    evaluation.next = Evaluation::Next::reject;
-    evaluation.status = anonymous ? 401 : 400;
-    if (anonymous) {
-        evaluation.detail = "The request has no valid credentials.";
-        return;
-    }
-    evaluation.detail.append(lacking ? "The request lacks " : "The request has conflicting values for ")
-        .append(rejection->attribute->spelling)
-        .append(".");
+    if (!state_->rules->template_attributes.empty()) state_->fill_template_values(evaluation.template_values);
+    matcher.context().facts().end();
 }
 
 bool RuleEvaluator::is_trusted_proxy(const IpAddress& peer) const {

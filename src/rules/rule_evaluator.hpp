@@ -13,6 +13,8 @@ namespace headgate {
 
 // The compiled `clients`, `limits` and server matches. Immutable, and shared by all threads.
 class Rules;
+class AccountLookup;
+struct RateDescriptor;
 struct RecordedIdentity;
 
 struct EvaluationInput {
@@ -28,15 +30,29 @@ struct EvaluationInput {
     const RecordedIdentity* recorded = nullptr;
     // By LimitIndex: those to leave out, since the log cannot tell what they need.
     const std::vector<bool>* left_out = nullptr;
+    // Not 0 if the gateway has already decided to answer with this status, as for a malformed request. The result is
+    // then `reject`, with the charges for that answer.
+    unsigned rejected_with = 0;
+    // The gateway answers CORS preflights itself, so they are charged only to limits per address.
+    bool answers_preflights = false;
+    // A request for `quota_path`. It is charged to the limits per address, and inspects the caller's other limits.
+    bool asks_for_quota = false;
 };
 
 // Turns requests into charges. One for each thread: it keeps scratch space and caches.
 class RuleEvaluator {
 public:
-    explicit RuleEvaluator(std::shared_ptr<const Rules> rules);
+    // After a reload, `previous` is this thread's evaluator for the old rules. It hands over its verified tokens, and
+    // stays usable without keeping the old keys and GeoIP databases in memory.
+    explicit RuleEvaluator(std::shared_ptr<const Rules> rules, RuleEvaluator* previous = nullptr);
     ~RuleEvaluator();
 
+    // Where managed keys and run-time overrides come from. It may be null, and outlives the evaluator.
+    void use(AccountLookup* accounts);
+
     void evaluate(const EvaluationInput& input, Evaluation& evaluation);
+    // Appends what one descriptor of Envoy's is charged to `evaluation.charges` and `evaluation.unlimited`.
+    void evaluate(const RateDescriptor& descriptor, Instant now, Evaluation& evaluation);
 
     [[nodiscard]] bool is_trusted_proxy(const IpAddress& peer) const;
     // Appends `target` for a log, with the credentials in it replaced by their fingerprints.

@@ -7,13 +7,25 @@
 
 namespace headgate {
 
-Rules::Rules(Clients compiled_clients, std::vector<Route> server_routes, std::vector<LimitRule> limit_rules,
-             std::shared_ptr<const LimitSpecs> limit_specs)
-    : clients{std::move(compiled_clients)},
-      routes{std::move(server_routes)},
-      limits{std::move(limit_rules)},
-      specs{std::move(limit_specs)},
-      index{limits} {
+Rules::Rules(RuleParts parts) : RuleParts{std::move(parts)} {
+    for (MatchIndex::Position server = 0; server < routes.size(); ++server) {
+        route_index.add(server, routes[server].match);
+        for (const Clause& clause : routes[server].match) {
+            routes_beyond_preflights |= std::any_of(clause.begin(), clause.end(), [](const Condition& condition) {
+                return condition.attribute.kind != AttributeKind::host &&
+                       condition.attribute.kind != AttributeKind::path;
+            });
+        }
+    }
+    const bool templates_have_parameters =
+        std::any_of(template_attributes.begin(), template_attributes.end(),
+                    [](const Attribute& attribute) { return attribute.kind == AttributeKind::param; });
+    for (LimitIndex limit = 0; limit < limits.size(); ++limit) {
+        const LimitRule& rule = limits[limit];
+        (rule.is_for_descriptors ? descriptor_index : limit_index).add(limit, rule.match);
+        if (!templates_have_parameters) continue;
+        template_paths.insert(template_paths.end(), rule.parameter_paths.begin(), rule.parameter_paths.end());
+    }
     for (const Attribute& attribute : clients.attributes.all()) {
         if (attribute.secret && attribute.kind == AttributeKind::query) secret_queries_.push_back(attribute.name);
     }

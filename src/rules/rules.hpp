@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "identity/clients.hpp"
+#include "rules/evaluation.hpp"
 #include "rules/limit_rule.hpp"
-#include "rules/path_index.hpp"
+#include "rules/match_index.hpp"
 
 namespace headgate {
 
@@ -25,18 +26,37 @@ struct SecretPath {
     std::string parameter;
 };
 
-class Rules {
+// What a rules file says of requests, as it was read.
+struct RuleParts {
+    Clients clients;
+    // In the order of Settings::servers.
+    std::vector<Route> routes;
+    // In the order of `specs`.
+    std::vector<LimitRule> limits;
+    std::shared_ptr<const LimitSpecs> specs;
+    // What templates name, by slot.
+    std::vector<Attribute> template_attributes;
+    // `max.inspected_body`.
+    std::optional<std::size_t> inspected_body;
+};
+
+// The parts, with the indexes that follow from them. It is used only as `const`.
+class Rules : public RuleParts {
 public:
-    // `routes` follow Settings::servers, and `limits` follow `specs`.
-    Rules(Clients compiled_clients, std::vector<Route> server_routes, std::vector<LimitRule> limit_rules,
-          std::shared_ptr<const LimitSpecs> limit_specs);
+    explicit Rules(RuleParts parts);
 
-    const Clients clients;
-    const std::vector<Route> routes;
-    const std::vector<LimitRule> limits;
-    const std::shared_ptr<const LimitSpecs> specs;
-    const PathIndex index;
+    MatchIndex route_index;
+    // Of the limits for HTTP requests, and of those for Envoy's descriptors.
+    MatchIndex limit_index;
+    MatchIndex descriptor_index;
+    // Every limit's `parameter_paths`, if a template names a `param:`.
+    std::vector<PathPattern> template_paths;
+    // A server's `match` names something that a CORS preflight does not carry.
+    bool routes_beyond_preflights = false;
 
+    [[nodiscard]] std::size_t body_limit(BodyUse use) const {
+        return inspected_body.value_or(use.model ? max_inspected_model_body : max_inspected_body);
+    }
     // Appends `target` with the credentials in its path and query replaced by their fingerprints.
     void append_safe_target(std::string& out, std::string_view target) const;
 

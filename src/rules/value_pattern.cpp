@@ -58,6 +58,16 @@ bool Wildcard::matches(std::string_view text) const {
     return regex_ ? RE2::FullMatch({text.data(), text.size()}, *regex_) : glob_matches(glob_, text);
 }
 
+std::string_view Wildcard::dotted_suffix() const {
+    const bool is_one = glob_.starts_with("*.") && glob_.rfind('*') == 0 && glob_.size() <= max_dotted_suffix;
+    return is_one ? std::string_view{glob_}.substr(1) : std::string_view{};
+}
+
+bool ValueSet::has_only_values_and_suffixes() const {
+    return fingerprints_.empty() && std::none_of(wildcards_.begin(), wildcards_.end(),
+                                                 [](const Wildcard& w) { return w.dotted_suffix().empty(); });
+}
+
 void ValueSet::add(const Attribute& attribute, std::string written) {
     if (!written.starts_with('~')) {
         attribute.fold_case(written);

@@ -22,6 +22,9 @@ namespace headgate {
 // `~REGEX`, or text with wildcards. Either must match a whole value.
 class Wildcard {
 public:
+    // The longest name that DNS allows.
+    static constexpr std::size_t max_dotted_suffix = 253;
+
     // A glob is compared as it stands. Throws BadInput.
     Wildcard(std::string_view written, bool regex_ignores_case);
 
@@ -29,6 +32,8 @@ public:
         return written.starts_with('~') || written.find('*') != std::string_view::npos;
     }
     [[nodiscard]] bool matches(std::string_view text) const;
+    // `.example.com` for `*.example.com`; empty for a pattern of another form.
+    [[nodiscard]] std::string_view dotted_suffix() const;
 
 private:
     std::string glob_;
@@ -46,6 +51,10 @@ public:
     // Whether `shown` is a listed fingerprint, or that of a listed value.
     [[nodiscard]] bool contains_fingerprint(std::string_view shown) const;
     [[nodiscard]] bool contains_fingerprint(const Fingerprint& known) const { return fingerprints_.contains(known); }
+
+    [[nodiscard]] bool has_only_values_and_suffixes() const;
+    [[nodiscard]] const absl::flat_hash_set<std::string>& exact() const { return exact_; }
+    [[nodiscard]] const std::vector<Wildcard>& wildcards() const { return wildcards_; }
 
 private:
     absl::flat_hash_set<std::string> exact_;

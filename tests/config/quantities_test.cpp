@@ -51,7 +51,7 @@ TEST(Quantities, Rates) {
     }
     EXPECT_FALSE(parse_rate("Unlimited"));
     for (const char* text : {"5", "/s", "5/", "-5/s", "0.5/s", "1,000/s", "1.000/s", "1 000/s", "5/0s", "5/2y", "5/10",
-                             "5/s/s", "1000000000001/s", "1e3/s"}) {
+                             "5/s/s", "1000000000000001/s", "1e3/s"}) {
         EXPECT_THROW((void)parse_rate(text), BadInput) << text;
     }
 }

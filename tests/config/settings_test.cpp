@@ -222,7 +222,7 @@ TEST(Files, AKeySetThatIsDownStopsNeitherAStartNorAReload) {
     server.serve("", 503);
     EXPECT_THAT(valid_rules(rules("")).warnings, ElementsAre(HasSubstr("no token is valid until")));
     const LoadResult reloaded = parse_config(rules(""), "r.yaml", {.previous = &running});
-    EXPECT_EQ(reloaded.config->rules->clients.tokens->keys, running.rules->clients.tokens->keys);
+    EXPECT_EQ(reloaded.config->rules->clients.tokens[0].keys, running.rules->clients.tokens[0].keys);
     EXPECT_THAT(parse_config(rules("?other"), "r.yaml", {.previous = &running}).errors,
                 ElementsAre(HasSubstr("answered 503")));
 }

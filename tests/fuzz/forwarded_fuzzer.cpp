@@ -12,13 +12,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         Fields fields;
         fields.add(header, sent);
         std::string key;
-        policy.append_client(key, policy.client_of(fields, proxy));
+        policy.append_client(key, policy.client_of(fields, proxy).address);
         test::insist(Cidr::parse(key).has_value(), "the client is a network");
 
         const std::string forwarded = sent + appended;
         fields.clear();
         fields.add(header, forwarded);
-        test::insist(policy.client_of(fields, proxy) == IpAddress::from_v4({192, 0, 2, 7}),
+        test::insist(policy.client_of(fields, proxy).address == IpAddress::from_v4({192, 0, 2, 7}),
                      "the proxy has the last word");
     }
     return 0;

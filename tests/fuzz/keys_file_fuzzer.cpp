@@ -5,7 +5,7 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace headgate;
     try {
-        const KeyDirectory keys{test::fuzzed_text(data, size), "keys.csv"};
+        const KeyDirectory keys{test::fuzzed_text(data, size), {"keys.csv"}};
         for (const auto& [user, plan] : keys.plans_by_user()) {
             test::insist(keys.find_user(user) == Account{user, plan}, "both ways find a user's first row");
         }

@@ -37,7 +37,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     TokenReader reader{policy, attributes};
     test::insist(reader.read(input, {}).claims == nullptr, "a made-up token has no claims");
     const TokenReading genuine = reader.read(signed_token(input), WallTime{std::chrono::seconds{1000}});
-    test::insist((genuine.claims == nullptr) != genuine.problem.empty(), "it has claims or a problem");
+    test::insist((genuine.claims == nullptr) != (genuine.problem == TokenProblem::none), "it has claims or a problem");
     try {
         for (const SigningKey& key : SigningKey::from_jwks(input)) {
             test::insist(!key.verifies("message", "signature"), "a made-up signature fails");

@@ -12,7 +12,7 @@ std::string client_behind(const std::vector<std::string>& lines, const std::stri
     const AddressPolicy policy{NetworkMap{{*Cidr::parse("10.0.0.0/8"), *Cidr::parse("fd00::/8")}}, header};
     Fields fields;
     for (const std::string& line : lines) fields.add(header, line);
-    return policy.client_of(fields, *IpAddress::parse(peer)).to_string();
+    return policy.client_of(fields, *IpAddress::parse(peer)).address.to_string();
 }
 
 TEST(ClientAddress, IsTheRightmostThatIsNoProxy) {

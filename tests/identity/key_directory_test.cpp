@@ -15,7 +15,7 @@ using testing::Not;
 
 KeyDirectory saved_as(std::string_view bytes) {
     const test::TempFolder folder;
-    return {read_text_file(folder.write("keys.csv", bytes), 1), "keys.csv"};
+    return {read_text_file(folder.write("keys.csv", bytes), 1), {"keys.csv"}};
 }
 
 std::string complaint_about(std::string_view bytes) {

@@ -15,21 +15,25 @@ using testing::HasSubstr;
 
 constexpr std::string_view ada = R"({"sub": "ada"})";
 
+AttributeTable with_subject() {
+    AttributeTable attributes;
+    attributes.add(make_attribute(AttributeKind::claim, "sub"));
+    return attributes;
+}
+
 struct Verifier {
-    explicit Verifier(std::shared_ptr<KeyRing> ring) : policy{std::move(ring)} {
-        attributes.add(make_attribute(AttributeKind::claim, "sub"));
-    }
+    explicit Verifier(std::shared_ptr<KeyRing> ring) : policy{std::move(ring)} {}
     explicit Verifier(SigningKeys keys) : Verifier{std::make_shared<KeyRing>(std::move(keys))} {}
 
     // Its subject, or else its problem.
     std::string read(const std::string& token, Duration now = 1000s) {
         const TokenReading reading = reader.read(token, WallTime{now});
-        return reading.claims != nullptr ? reading.claims->at(0).value : std::string{reading.problem};
+        return reading.claims != nullptr ? reading.claims->at(0).value
+                                         : std::string{token_problem_text(reading.problem)};
     }
 
     TokenPolicy policy;
-    AttributeTable attributes;
-    TokenReader reader{policy, attributes};
+    TokenReader reader{policy, with_subject()};
 };
 
 class EachAlgorithm : public testing::TestWithParam<std::string> {};
@@ -81,6 +85,7 @@ TEST(Token, TheKeyDecidesTheAlgorithm) {
 TEST(Token, ACachedTokenStillKeepsToItsTimes) {
     const TokenSigner signer{"HS256"};
     Verifier verifier{{SigningKey::from_secret(signer.secret)}};
+    verifier.policy.early_leeway = {};
     const std::string token = signer.sign(R"({"sub": "ada", "nbf": 100, "exp": 200.5})");
     EXPECT_EQ(verifier.read(token, 99999ms), "is not valid yet");
     EXPECT_EQ(verifier.read(token, 100s), "ada");
@@ -128,14 +133,14 @@ TEST(KeyRing, AnUnknownKeyIdFetchesTheSetAgainAndADroppedKeyIsForgotten) {
     RecordedLog log;
     const auto ring = std::make_shared<KeyRing>(server.url());
     ASSERT_EQ(ring->refresh(), std::nullopt);
-    ring->keep_fresh(log, {.regular = 1h, .hurried = 1h});
+    ring->keep_fresh(log, {.regular = 1h, .shortest = 1h});
     Verifier verifier{ring};
     const std::string old_token = old_key.sign(ada);
     EXPECT_EQ(verifier.read(old_token), "ada");
 
     server.serve(new_key.jwks());
     EXPECT_THAT(verifier.read(new_key.sign(ada)), HasSubstr("not configured"));
-    while (ring->edition() == 1) std::this_thread::yield();
+    while (ring->version() == 1) std::this_thread::yield();
     EXPECT_EQ(verifier.read(new_key.sign(ada)), "ada");
     EXPECT_THAT(verifier.read(old_token), HasSubstr("not configured"));
 }
@@ -149,7 +154,7 @@ TEST(KeyRing, AFailedRefreshKeepsTheKeysAndIsReportedOnce) {
     server.serve(std::string(2 << 20, ' '));
     EXPECT_THAT(ring->refresh().value(), HasSubstr("larger than 1 MiB"));
     server.serve("down", 503);
-    ring->keep_fresh(log, {.regular = 1ms, .hurried = 1ms});
+    ring->keep_fresh(log, {.regular = 1ms, .shortest = 1ms});
     server.await_requests(3);
     EXPECT_EQ(Verifier{ring}.read(signer.sign(ada)), "ada");
     server.serve(signer.jwks());

@@ -154,7 +154,7 @@ std::string random_path(std::mt19937& random, const std::vector<std::string>& se
     return path;
 }
 
-TEST(PathIndex, LeavesOutOnlyLimitsThatDoNotMatch) {
+TEST(MatchIndex, LeavesOutOnlyLimitsThatDoNotMatch) {
     std::mt19937 random{7};
     std::string limits = "{name: all, per: ip, rate: 1/s}";
     for (int i = 0; i < 200; ++i) {
@@ -169,7 +169,7 @@ TEST(PathIndex, LeavesOutOnlyLimitsThatDoNotMatch) {
         const RequestHead head{.method = "GET", .target = target};
         unindexed.begin({.head = head});
         Charges all;
-        for (LimitIndex limit = 0; limit < gate.config->limits->size(); ++limit) unindexed.assess(limit, all);
+        for (LimitIndex limit = 0; limit < gate.config->limits->size(); ++limit) unindexed.apply(limit, all);
         const Charges& found = gate.evaluate({.target = target}).charges;
         ASSERT_TRUE(std::equal(all.begin(), all.end(), found.begin(), found.end(),
                                [](const Charge& a, const Charge& b) { return a.limit == b.limit; }))
