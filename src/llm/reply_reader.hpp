@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "llm/api.hpp"
+#include "llm/call.hpp"
+#include "llm/event_splitter.hpp"
+#include "llm/inflater.hpp"
+#include "llm/json_reader.hpp"
+
+namespace headgate::llm {
+
+// Reads the usage from a provider's reply as it passes: JSON, an array or lines of JSON, or server-sent events.
+class ReplyReader final : JsonHandler {
+public:
+    // `call` has an API, and outlives it.
+    explicit ReplyReader(const Call& call) : call_{call} {}
+    ReplyReader(const ReplyReader&) = delete;
+    ReplyReader& operator=(const ReplyReader&) = delete;
+
+    void on_head(const Fields& fields);
+    // Whether `on_body` leaves out an event: the one with the usage, which only the gateway asked for.
+    [[nodiscard]] bool edits_body() const { return hides_usage_; }
+    // Returns what the client gets now. It lasts as long as `piece`, or until the next call.
+    std::string_view on_body(std::string_view piece);
+    // What the client still gets when the body has ended: an event that never did.
+    [[nodiscard]] std::string_view rest() const { return held_; }
+
+    // Whether the provider has said what the whole call used. `is_complete`: the body came to its end.
+    [[nodiscard]] bool has_final_usage(bool is_complete) const;
+    // The body is in a coding that cannot be read.
+    [[nodiscard]] bool is_unreadable() const { return is_unreadable_; }
+    // What the provider reported. The call's estimate stands in for an input that it did not.
+    [[nodiscard]] Usage reported_usage() const;
+    [[nodiscard]] Units output_estimate() const { return tokens_of(text_weight_); }
+
+private:
+    struct Event {
+        bool has_usage = false;
+        bool has_choice = false;
+        // Its start has gone to the client already.
+        bool is_passing = false;
+    };
+
+    struct ModalityCount {
+        enum class Modality { other, audio, image } modality = Modality::other;
+        std::optional<ReplyField> list;
+        Units count = 0;
+    };
+
+    void on_value(JsonPath::Field field, const JsonValue& value) override;
+    void on_modality_member();
+    void read(std::string_view text);
+    std::string_view read_and_hide(std::string_view piece);
+    // Returns whether the event had nothing but the usage.
+    bool end_event();
+    [[nodiscard]] const std::optional<Units>& count(ReplyField field) const {
+        return counts_[static_cast<std::size_t>(field)];
+    }
+
+    const Call& call_;
+    JsonReader json_{*this, JsonReader::Mode::reply};
+    std::optional<EventSplitter> events_;
+    std::optional<Inflater> inflater_;
+    bool is_unreadable_ = false;
+    bool hides_usage_ = false;
+    bool hid_last_event_ = false;
+    Event event_;
+    // The start of an event that may turn out to be the one to hide.
+    std::string held_;
+    std::string edited_;
+
+    std::array<std::optional<Units>, static_cast<std::size_t>(ReplyField::total) + 1> counts_;
+    ModalityCount item_;
+    Units cached_audio_ = 0;
+    Units image_output_ = 0;
+    std::optional<ServiceTier> tier_;
+    TextWeight text_weight_ = 0;
+    Units finished_choices_ = 0;
+    // A count came with or after the end of the last choice.
+    bool has_closing_usage_ = false;
+    bool has_error_ = false;
+};
+
+}  // namespace headgate::llm

@@ -1,0 +1,1 @@
+headgate_test(llm headgate_llm ZLIB::ZLIB)
