@@ -7,6 +7,7 @@
 #include "base/text_file.hpp"
 #include "config/read_clients.hpp"
 #include "config/read_limits.hpp"
+#include "config/read_llm.hpp"
 #include "config/read_servers.hpp"
 #include "config/read_settings.hpp"
 #include "config/sentences.hpp"
@@ -53,7 +54,7 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
     }
     const Section top{root,
                       {"listen", "upstream", "servers", "clients", "limits", "workers", "headers", "timeouts", "max",
-                       "log", "admin", "watch", "store"},
+                       "log", "admin", "watch", "store", "llm"},
                       "x-"};
     Clients clients;
     Vocabulary vocabulary{clients};
@@ -68,6 +69,7 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
     }
     LimitList limits;
     top.read("limits", [&](const Setting& value) { limits = read_limits(value, settings, vocabulary); });
+    std::shared_ptr<const llm::Policy> llm = read_llm(top, limits);
     if (!root.reading().errors.empty()) return nullptr;
 
     warn_of_weak_limits(limits, clients, settings);
@@ -81,6 +83,9 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
         .limits = std::move(limits.rules),
         .specs = config->limits,
         .template_attributes = std::move(vocabulary.template_attributes),
+        .inspected_body = settings.max.inspected_body,
+        .names_model = vocabulary.names_model,
+        .llm = std::move(llm),
     });
     return config;
 }

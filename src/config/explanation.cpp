@@ -3,8 +3,11 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
+#include "config/quantities.hpp"
 #include "config/sentences.hpp"
+#include "llm/api.hpp"
 #include "rules/limit_matcher.hpp"
+#include "rules/model_call.hpp"
 
 namespace headgate {
 namespace {
@@ -84,8 +87,22 @@ std::string charge_in_words(const Charge& charge, const LimitSpec& spec) {
                                    describe_quota(spec, *charge.quota));
     if (!charge.member.empty()) text += ", for " + charge.member;
     if (spec.settles || charge.cost != 1)
-        text += fmt::format(", {} {}", spec.settles ? "reserving" : "at a cost of", charge.cost);
+        text += fmt::format(", {} {}", spec.settles ? "reserving" : "at a cost of",
+                            describe_amount(charge.cost, spec.unit));
     return text;
+}
+
+// Empty for a request that is no call to a model.
+std::string call_in_words(MatchContext& context) {
+    context.read_model_body();
+    const llm::Call& call = *context.model_call().call();
+    if (call.is_free || !call.problem.empty()) return {};
+    const std::string output =
+        call.max_output ? fmt::format("at most {} out", *call.max_output) : "no largest output stated";
+    return explained_line(
+        "model",
+        fmt::format("{} ({}): about {} tokens in, {}{}", call.model.empty() ? "none" : call.model, call.api->name,
+                    call.input_estimate, output, call.choices > 1 ? fmt::format(", {} choices", call.choices) : ""));
 }
 
 std::string mismatch_in_words(MatchContext& context, const Selector& match) {
@@ -98,8 +115,9 @@ std::string mismatch_in_words(MatchContext& context, const Selector& match) {
 }
 
 std::string result_in_words(const MatchResult& match, const LimitRule& rule, const LimitSpec& spec,
-                            MatchContext& context) {
+                            LimitMatcher& matcher) {
     using Kind = MatchResult::Kind;
+    MatchContext& context = matcher.context();
     const std::string rejects = spec.dry_run ? "would reject it" : "rejects it";
     switch (match.kind) {
         case Kind::inactive: return "does not apply: it is active only " + describe_activity(rule);
@@ -115,6 +133,8 @@ std::string result_in_words(const MatchResult& match, const LimitRule& rule, con
             return fmt::format("{} with {}: the request has no {}", rejects, match.status(), match.attribute->spelling);
         case Kind::ambiguous:
             return fmt::format("{} with 400: the request has two values for {}", rejects, match.attribute->spelling);
+        case Kind::free: return "does not apply: this request uses no tokens";
+        case Kind::unmeterable: return fmt::format("{} with 400: {}", rejects, matcher.metering_problem());
         case Kind::charged: break;
     }
     return {};
@@ -135,6 +155,7 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
     text += explained_line("server", context.take_ambiguous() != nullptr
                                          ? "none: the request has two values for user, and gets 400"
                                          : server_in_words(config.settings, server));
+    if (rules.speaks_of_models) text += call_in_words(context);
     text += rules.limits.empty() ? "\nThere are no limits.\n" : "\n";
     Charges charges;
     for (LimitIndex limit = 0; limit < rules.limits.size(); ++limit) {
@@ -143,7 +164,7 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
         MatchResult match = matcher.apply(limit, charges);
         if (const Attribute* ambiguous = context.take_ambiguous()) match = {MatchResult::Kind::ambiguous, ambiguous};
         if (match.kind != MatchResult::Kind::charged) {
-            text += fmt::format("{} {}\n", spec.name, result_in_words(match, rules.limits[limit], spec, context));
+            text += fmt::format("{} {}\n", spec.name, result_in_words(match, rules.limits[limit], spec, matcher));
             continue;
         }
         for (const Charge& charge : charges) text += fmt::format("{} {}\n", spec.name, charge_in_words(charge, spec));

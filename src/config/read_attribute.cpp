@@ -11,9 +11,9 @@ namespace {
 
 constexpr std::size_t max_name_length = 64;
 
-constexpr std::array<std::string_view, 16> limit_attribute_kinds{
-    "user",   "ip",     "location", "server", "method", "host", "path", "plan",
-    "header", "cookie", "query",    "claim",  "param",  "json", "form", "key"};
+constexpr std::array<std::string_view, 17> limit_attribute_kinds{
+    "user",   "ip",    "location", "server", "method", "host", "path", "plan", "header",
+    "cookie", "query", "claim",    "param",  "json",   "form", "key",  "model"};
 
 void check_key_field(const Attribute& attribute, const Vocabulary& vocabulary) {
     if (!vocabulary.has_keys) {
@@ -64,6 +64,7 @@ Attribute Vocabulary::attribute(const Setting& where, std::string_view text, Sta
     if (kind == AttributeKind::location && !clients.knows_locations()) {
         where.warn("every location is `unknown`; add `clients.location` or `clients.networks`");
     }
+    names_model |= kind == AttributeKind::model;
     if (kind == AttributeKind::plan) warn_if_no_plans(where);
     return clients.attributes.add(std::move(attribute));
 }

@@ -25,6 +25,8 @@ struct Vocabulary {
     bool has_keys = false;
     // The top level has `database`.
     bool has_database = false;
+    // Something has used the attribute `model`.
+    bool names_model = false;
     std::vector<std::string> servers;
     // What templates name, by slot.
     std::vector<Attribute> template_attributes;

@@ -25,7 +25,7 @@ void read_timeouts(const Setting& map, Timeouts& timeouts) {
 }
 
 void read_maxima(const Setting& map, Maxima& max) {
-    const Section section{map, {"header", "body", "connections", "connections_per_ip"}};
+    const Section section{map, {"header", "body", "connections", "connections_per_ip", "inspected_body"}};
     section.read("header", [&](const Setting& value) {
         max.header = parse_size(value.text());
         if (max.header < least_header_size || max.header > most_header_size) {
@@ -34,6 +34,12 @@ void read_maxima(const Setting& map, Maxima& max) {
     });
     section.read("body", [&](const Setting& value) {
         if (!value.is("unlimited")) max.body = parse_size(value.text());
+    });
+    section.read("inspected_body", [&](const Setting& value) {
+        max.inspected_body = parse_size(value.text());
+        if (max.inspected_body < 1U || max.inspected_body > 1U << 30) {
+            throw BadInput{"`inspected_body` cannot be {}; choose from 1B to 1GiB", value.text()};
+        }
     });
     section.read("connections", [&](const Setting& value) {
         if (!value.is("auto") && !value.is("unlimited")) max.connections = value.number(1, max_amount);

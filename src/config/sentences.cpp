@@ -27,10 +27,6 @@ std::string who_in_words(const LimitRule& rule) {
     return (parts.size() == 1 ? "each " : "each combination of ") + join_words(parts, "and");
 }
 
-bool has_price(const Cost& cost) {
-    return !cost.cases.empty() || cost.otherwise != 1 || cost.reserve || !cost.settle.empty();
-}
-
 std::string allowance_in_words(const LimitSpec& spec, const LimitRule& rule) {
     if (spec.adaptive) {
         return fmt::format("may have as many requests in flight as the upstream bears, from {} to {}",
@@ -46,14 +42,16 @@ std::string allowance_in_words(const LimitSpec& spec, const LimitRule& rule) {
         return fmt::format("may use {} of {} per {}", counted_noun(quota.amount, "different value"), rule.of->spelling,
                            window);
     }
-    return has_price(rule.cost) ? fmt::format("may spend {} per {}", counted_noun(quota.amount, "unit"), window)
-                                : fmt::format("may make {} per {}", counted_noun(quota.amount, "request"), window);
+    if (spec.unit != Unit::count)
+        return fmt::format("may spend {} per {}", describe_amount(quota.amount, spec.unit), window);
+    return rule.cost.is_plain() ? fmt::format("may make {} per {}", counted_noun(quota.amount, "request"), window)
+                                : fmt::format("may spend {} per {}", counted_noun(quota.amount, "unit"), window);
 }
 
 std::string algorithm_in_words(const LimitSpec& spec, const LimitRule& rule) {
     const std::string zone = spec.timezone.empty() ? "UTC" : spec.timezone;
     const std::string size =
-        rule.quotas.standard ? fmt::format(" of {}", spec.quotas[*rule.quotas.standard].capacity) : "";
+        rule.quotas.standard ? " of " + describe_amount(spec.quotas[*rule.quotas.standard].capacity, spec.unit) : "";
     switch (spec.algorithm) {
         case Algorithm::sliding_log: return " (sliding log)";
         case Algorithm::sliding_window: return " (sliding window)";
@@ -82,19 +80,47 @@ std::string other_quotas_in_words(const LimitSpec& spec, const QuotaTable& table
     return text;
 }
 
+std::string_view model_cost_in_words(llm::Measure measure) {
+    switch (measure) {
+        case llm::Measure::tokens: return "input and output tokens";
+        case llm::Measure::input_tokens: return "input tokens";
+        case llm::Measure::uncached_input_tokens: return "input tokens that were not read from a cache";
+        case llm::Measure::output_tokens: return "output tokens";
+        case llm::Measure::dollars: break;
+    }
+    return "price";
+}
+
+std::string term_in_words(const SettleTerm& term) {
+    std::vector<std::string> words;
+    for (const ReplyMeasure& measure : term.alternatives) {
+        using enum ReplyMeasure::Kind;
+        words.push_back(measure.kind == bytes           ? "size in bytes"
+                        : measure.kind == request_bytes ? "request's size in bytes"
+                        : measure.kind == header        ? measure.header
+                                                        : '/' + absl::StrJoin(measure.pointer, "/"));
+    }
+    return words.size() == 1 ? words.front() : join_words(words, "or") + " (whichever comes last)";
+}
+
 std::string price_in_words(const Cost& cost) {
-    if (!has_price(cost)) return {};
+    if (cost.is_plain()) return {};
+    if (cost.model) {
+        return fmt::format("; a call to a model reserves the most that it may use, and in the end costs its {}",
+                           model_cost_in_words(*cost.model));
+    }
     std::string text = cost.settle.empty() ? "; a request costs " : "; a request reserves ";
     for (const CostCase& priced : cost.cases)
         text += fmt::format("{} when {}, else ", priced.cost, describe_selector(priced.match));
-    text += cost.reserve ? "its " + cost.reserve->spelling : std::to_string(cost.otherwise);
+    std::vector<std::string> reserves;
+    for (const Attribute& attribute : cost.reserve) reserves.push_back("its " + attribute.spelling);
+    if (reserves.size() != 1 || cost.otherwise != 1) reserves.push_back(std::to_string(cost.otherwise));
+    text += absl::StrJoin(reserves, ", else ");
     std::vector<std::string> terms;
-    for (const ReplyMeasure& measure : cost.settle) {
-        terms.push_back(measure.kind == ReplyMeasure::Kind::bytes    ? "size in bytes"
-                        : measure.kind == ReplyMeasure::Kind::header ? measure.header
-                                                                     : '/' + absl::StrJoin(measure.pointer, "/"));
-    }
-    return terms.empty() ? text : text + " and in the end costs the reply's " + absl::StrJoin(terms, " plus ");
+    for (const SettleTerm& term : cost.settle) terms.push_back(term_in_words(term));
+    if (terms.empty()) return text;
+    return fmt::format("{} and in the end costs the {}{}", text,
+                       terms.front().starts_with("request's") ? "" : "reply's ", absl::StrJoin(terms, " plus "));
 }
 
 std::string statuses_in_words(const StatusSet& counted) {
@@ -125,7 +151,7 @@ std::string sharing_in_words(const LimitSpec& spec) {
 std::string describe_quota(const LimitSpec& spec, const Quota& quota) {
     if (spec.algorithm == Algorithm::concurrent)
         return fmt::format("{}{} at a time", spec.adaptive ? "up to " : "", quota.amount);
-    return fmt::format("{} per {}", quota.amount, describe_window(quota.window));
+    return fmt::format("{} per {}", describe_amount(quota.amount, spec.unit), describe_window(quota.window));
 }
 
 std::string describe_selector(const Selector& selector) {

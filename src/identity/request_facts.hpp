@@ -20,6 +20,7 @@ struct RecordedIdentity {
     std::string_view plan;
     // A name in place of an address.
     std::string_view client;
+    std::string_view model;
 };
 
 // What the attributes and costs asked for so far need of the request's body.
@@ -74,6 +75,7 @@ public:
     // A trusted proxy named the client with something that is no address.
     [[nodiscard]] bool has_unreadable_address() const { return client_.unreadable; }
     [[nodiscard]] bool is_recorded() const { return request_.recorded != nullptr; }
+    [[nodiscard]] const RecordedIdentity* recorded() const { return request_.recorded; }
     [[nodiscard]] BodyUse body_use() const { return body_use_; }
     // Something was taken as absent because the body is not here yet.
     [[nodiscard]] bool wants_body() const { return !request_.body && (body_use_.fields || body_use_.model); }

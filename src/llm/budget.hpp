@@ -1,14 +1,10 @@
 #pragma once
 
-#include <cstdint>
-
 #include "llm/call.hpp"
+#include "llm/measure.hpp"
 #include "llm/price.hpp"
 
 namespace headgate::llm {
-
-// What a limit counts of a call.
-enum class Measure : std::uint8_t { tokens, input_tokens, uncached_input_tokens, output_tokens, dollars };
 
 // The `llm` section of the rules.
 struct Policy {

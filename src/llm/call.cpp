@@ -78,7 +78,7 @@ void read_call_head(const RequestHead& head, std::string_view normalised_path, C
     } else if (call.model.size() > max_kept_text) {
         call.problem = "The name of the model is too long.";
     } else {
-        call.is_free = sent.ending->only_counts;
+        call.is_free = call.counts_tokens = sent.ending->only_counts;
     }
     if (!call.problem.empty()) call.model.clear();
 }

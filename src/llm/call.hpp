@@ -25,6 +25,7 @@ struct Call {
     const Api* api = nullptr;
     // It cannot generate anything: it is no POST, or only counts tokens.
     bool is_free = false;
+    bool counts_tokens = false;
     // Why its cost cannot be known, as a sentence for the client; empty if it can.
     std::string problem;
     // In lower case; empty if it names none, or none that can be trusted.
@@ -41,7 +42,7 @@ struct Call {
     // Makes a stream report its usage, where the client did not ask for that.
     std::optional<BodyEdit> usage_request;
 
-    [[nodiscard]] bool needs_body() const { return !is_free && problem.empty(); }
+    [[nodiscard]] bool needs_body() const { return (!is_free || counts_tokens) && problem.empty(); }
 };
 
 // Starts `call` afresh with all that the head tells.

@@ -118,7 +118,7 @@ void Exchange::proceed() {
         return send_local_reply(true);
     }
     current_.stage = Stage::forwarding;
-    if (evaluation_.meters_reply) meter_.emplace(*snapshot_->config->rules, evaluation_.charges, admission_.ticket);
+    if (evaluation_.meters_reply) meter_.emplace(*snapshot_->config->rules, evaluation_, admission_.ticket);
     const Request& request = current_.client->request();
     const Fields& fields = request.head.fields;
     const bool tells_its_origin = fields.has(FieldId::x_forwarded_host) || fields.has(FieldId::x_forwarded_proto);

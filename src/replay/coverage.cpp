@@ -52,11 +52,12 @@ Coverage::Needs Coverage::needs_of(const LimitRule& rule, const LimitSpec& spec)
         add_need(needs, {Need::Kind::duration, "duration_ms"});
     }
     if (spec.counts_by_status) add_need(needs, {Need::Kind::status, "status"});
-    for (const ReplyMeasure& measure : rule.cost.settle) {
-        add_need(needs, measure.kind == ReplyMeasure::Kind::bytes
+    for (const SettleTerm& term : rule.cost.settle) {
+        add_need(needs, term.alternatives.front().kind == ReplyMeasure::Kind::bytes
                             ? Need{Need::Kind::bytes, "bytes"}
                             : Need{Need::Kind::beyond_logs, "replies to settle by"});
     }
+    if (rule.cost.model) add_need(needs, {Need::Kind::beyond_logs, "replies to settle by"});
     return needs;
 }
 

@@ -110,7 +110,7 @@ void Simulation::end(Flight& flight) {
     const LogRecord& record = flight.record;
     Ticket& ticket = flight.admission.ticket;
     if (ticket && flight.evaluation.meters_reply && !record.was_refused) {
-        ReplyMeter meter{*config_.rules, flight.evaluation.charges, ticket};
+        ReplyMeter meter{*config_.rules, flight.evaluation, ticket};
         if (record.status != 0 || record.bytes) meter.on_head({.status = record.status}, clock_.now());
         meter.on_body_size(record.bytes.value_or(0));
         if (record.bytes) meter.on_end(clock_.now());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "limit/charges.hpp"
 
 namespace headgate {
+
+class ModelCall;
 
 // The defaults of `max.inspected_body`: for `json:` and `form:`, and for a call to a model.
 inline constexpr std::size_t max_inspected_body = 65536;
@@ -56,6 +59,10 @@ struct Evaluation {
     bool meters_reply = false;
     // A charge settles by the reply's JSON, so the reply must not be compressed.
     bool reads_reply_body = false;
+    // Filled by a ReplyMeter: what each of `charges`, and then each of `unlimited`, cost in the end.
+    std::vector<Units> costs;
+    // Null unless the rules speak of models.
+    std::shared_ptr<ModelCall> model;
 
     // Filled only when EvaluationInput::describe_sender is set; `address` always.
     Sender sender;
@@ -66,6 +73,14 @@ struct Evaluation {
     TokenProblem token_problem = TokenProblem::none;
     // A trusted proxy named the client with something that is no address, so that proxy counts as the client.
     bool unreadable_address = false;
+
+    // What a charge came to, if the request was served.
+    [[nodiscard]] Units final_cost(std::size_t charge) const {
+        return costs.empty() ? charges[charge].cost : costs[charge];
+    }
+    [[nodiscard]] Units final_unlimited_cost(std::size_t charge) const {
+        return costs.empty() ? unlimited[charge].cost : costs[charges.size() + charge];
+    }
 };
 
 }  // namespace headgate

@@ -1,12 +1,10 @@
 #include "rules/limit_matcher.hpp"
 
-#include <absl/strings/numbers.h>
-
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.hpp"
 #include "rules/key_text.hpp"
+#include "rules/model_call.hpp"
 #include "rules/preflight.hpp"
 
 namespace headgate {
@@ -23,18 +21,20 @@ bool reads_body(const Selector& selector) {
 
 }  // namespace
 
-std::optional<Units> parse_units(std::string_view text) {
-    double number = 0;
-    if (!absl::SimpleAtod({text.data(), text.size()}, &number) || !(number >= 0)) return std::nullopt;
-    return static_cast<Units>(std::ceil(std::min(number, static_cast<double>(max_amount))));
-}
-
 void LimitMatcher::use(AccountLookup* accounts) {
     accounts_ = accounts;
     context_.facts().use(accounts);
 }
 
-std::optional<std::size_t> LimitMatcher::begin(const EvaluationInput& input) {
+std::optional<std::size_t> LimitMatcher::begin(const EvaluationInput& input, std::shared_ptr<ModelCall>* model) {
+    std::shared_ptr<ModelCall>& call = model != nullptr ? *model : own_model_call_;
+    if (rules_.speaks_of_models) {
+        if (!call) call = std::make_shared<ModelCall>();
+        if (!input.continues) call->clear(rules_.body_limit({.model = true}));
+        context_.set_model_call(call.get());
+    } else if (call) {
+        call.reset();
+    }
     context_.begin({&input.head, input.peer, input.now.wall, input.body, input.recorded});
     index_ = &rules_.limit_index;
     now_ = input.now.wall;
@@ -48,6 +48,7 @@ std::optional<std::size_t> LimitMatcher::begin(const EvaluationInput& input) {
 
 void LimitMatcher::begin(const RateDescriptor& descriptor, WallTime now) {
     context_.begin({.head = &no_head_, .time = now, .body = "", .descriptor = &descriptor});
+    context_.set_model_call(nullptr);
     index_ = &rules_.descriptor_index;
     now_ = now;
     is_preflight_ = false;
@@ -96,7 +97,10 @@ MatchResult LimitMatcher::apply_to_caller(LimitIndex limit, Charges& charges) {
         return {MatchResult::Kind::unmatched};
     }
     if (std::any_of(rule.except.begin(), rule.except.end(), always_excepts)) return {MatchResult::Kind::excepted};
-    return add_charges(limit, charges, nullptr);
+    only_inspects_ = true;
+    const MatchResult result = add_charges(limit, charges, nullptr);
+    only_inspects_ = false;
+    return result;
 }
 
 MatchResult::Kind LimitMatcher::select(const LimitRule& rule) {
@@ -146,8 +150,15 @@ MatchResult LimitMatcher::add_charges_of_key(LimitIndex limit, const Quota& quot
         const MatchResult member = check_part(rule, *rule.of, members);
         if (member.kind != MatchResult::Kind::charged) return member;
     }
+    Units units = 0;
+    if (!rule.cost.model) {
+        units = rule.cost.of(context_);
+    } else if (!only_inspects_) {
+        const MatchResult reserved = reserve_for_model(*rule.cost.model, quota, units);
+        if (reserved.kind != MatchResult::Kind::charged) return reserved;
+    }
     for (std::size_t member = 0; member < members; ++member) {
-        Charge& charge = charges.add(limit, quota, price(rule.cost));
+        Charge& charge = charges.add(limit, quota, units);
         charge.key.append(key_);
         if (rule.of) append_part_or_address(charge.member, *rule.of, member);
         if (rule.fair) append_part_or_address(charge.lane, *rule.fair);
@@ -165,6 +176,13 @@ MatchResult LimitMatcher::check_part(const LimitRule& rule, const Attribute& att
     if (fact.ambiguous()) return {Kind::ambiguous, &attribute};
     values = fact.counted();
     if (!fact.absent()) return {};
+    if (attribute.kind == AttributeKind::model && !context_.facts().is_recorded()) {
+        // The address stands in for a model that is not needed, or that `reserve_for_model` will say is unreadable.
+        const llm::Call& call = *context_.model_call().call();
+        const bool is_excused = call.is_free && rule.missing != Missing::skip;
+        if (is_excused || (rule.cost.model && (call.is_free || !call.problem.empty()))) return {};
+        if (fact.unreadable && rule.missing == Missing::skip) return {};
+    }
     if (rule.missing == Missing::skip) return {Kind::skipped, &attribute};
     // A browser sends no credentials with a preflight, so rejecting that would shut every web page out.
     if (is_preflight_) return {};
@@ -203,20 +221,30 @@ const Quota* LimitMatcher::choose_quota(LimitIndex limit) {
     return choice ? &spec.quotas[*choice] : nullptr;
 }
 
-Units LimitMatcher::price(const Cost& cost) {
-    Units dearest = 0;
-    if (cost.reserve) {
-        for (const std::string& value : context_.get(*cost.reserve).values()) {
-            dearest = std::max(dearest, parse_units(value).value_or(0));
-        }
+MatchResult LimitMatcher::reserve_for_model(llm::Measure measure, const Quota& quota, Units& units) {
+    using Kind = MatchResult::Kind;
+    // A replay takes the costs from its log.
+    if (context_.facts().is_recorded()) return {};
+    ModelCall& model = context_.model_call();
+    const llm::Call& call = *model.call();
+    if (call.is_free) return {Kind::free};
+    if (!context_.read_model_body()) return {};
+    if (!call.problem.empty()) {
+        metering_problem_ = call.problem;
+        return {Kind::unmeterable};
     }
-    // Where spellings disagree about which case is the first to hold, the dearest counts.
-    for (const CostCase& priced : cost.cases) {
-        if (!context_.meets(priced.match, Spellings::any)) continue;
-        dearest = std::max(dearest, priced.cost);
-        if (context_.meets(priced.match, Spellings::all)) return dearest;
+    if (model.price == nullptr) model.price = rules_.llm->prices.find(call);
+    if (measure == llm::Measure::dollars && model.price == nullptr) {
+        metering_problem_ = call.model.empty() ? "The request names no model, so it has no price."
+                                               : "The model `" + call.model + "` has no price for this call.";
+        return {Kind::unmeterable};
     }
-    return std::max(dearest, cost.otherwise);
+    units = llm::measure_reserve(measure, call, *rules_.llm, model.price);
+    // A call that allows more than the limit holds will seldom use it, and could otherwise never pass.
+    if (measure != llm::Measure::dollars && &quota != &no_quota) {
+        units = std::min(units, std::max<Units>(std::min(quota.amount, quota.capacity), 1));
+    }
+    return {};
 }
 
 }  // namespace headgate

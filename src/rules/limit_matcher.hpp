@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -25,6 +26,9 @@ struct MatchResult {
         unauthorized,
         // It has two values for `attribute`.
         ambiguous,
+        // For a limit on tokens or dollars: it cannot use any, or nobody can know how many.
+        free,
+        unmeterable,
     };
 
     Kind kind = Kind::charged;
@@ -32,7 +36,8 @@ struct MatchResult {
 
     // The status with which the request is rejected, or 0.
     [[nodiscard]] unsigned status() const {
-        return kind == Kind::unauthorized ? 401 : kind == Kind::lacking || kind == Kind::ambiguous ? 400 : 0;
+        if (kind == Kind::unauthorized) return 401;
+        return kind == Kind::lacking || kind == Kind::ambiguous || kind == Kind::unmeterable ? 400 : 0;
     }
 };
 
@@ -45,7 +50,8 @@ public:
     void use(AccountLookup* accounts);
 
     // Starts on a request, and returns the server that takes it.
-    std::optional<std::size_t> begin(const EvaluationInput& input);
+    // Where the rules speak of models, the call is kept in `model`, if that is given.
+    std::optional<std::size_t> begin(const EvaluationInput& input, std::shared_ptr<ModelCall>* model = nullptr);
     void begin(const RateDescriptor& descriptor, WallTime now);
     // The limits that may apply, in the order of the file.
     std::span<const LimitIndex> candidates();
@@ -57,6 +63,8 @@ public:
     // Appends the attribute's part of a key. The address stands in where the request lacks it.
     void append_part_or_address(std::string& key, const Attribute& attribute, std::size_t position = 0);
 
+    // The sentence for the last result that was `unmeterable`.
+    [[nodiscard]] const std::string& metering_problem() const { return metering_problem_; }
     [[nodiscard]] MatchContext& context() { return context_; }
     [[nodiscard]] bool is_preflight() const { return is_preflight_; }
 
@@ -69,7 +77,7 @@ private:
     MatchResult check_part(const LimitRule& rule, const Attribute& attribute, std::size_t& values);
     // Null for `unlimited`.
     const Quota* choose_quota(LimitIndex limit);
-    Units price(const Cost& cost);
+    MatchResult reserve_for_model(llm::Measure measure, const Quota& quota, Units& units);
     const Fact& plan() { return context_.get(rules_.clients.attributes[AttributeKind::plan]); }
 
     const Rules& rules_;
@@ -80,10 +88,11 @@ private:
     const RequestHead no_head_{};
     WallTime now_;
     bool is_preflight_ = false;
+    // The request asks for its quotas, and is no call to a model.
+    bool only_inspects_ = false;
     std::string key_;
+    std::shared_ptr<ModelCall> own_model_call_;
+    std::string metering_problem_;
 };
-
-// A count as requests and replies write it: `12`, `12.0`, `1e3`. Rounded up, and at most `max_amount`.
-[[nodiscard]] std::optional<Units> parse_units(std::string_view text);
 
 }  // namespace headgate

@@ -31,9 +31,10 @@ bool LimitRule::is_per(AttributeKind kind) const {
 std::vector<const Attribute*> LimitRule::attributes() const {
     std::vector<const Attribute*> used;
     for (const Attribute& attribute : per) used.push_back(&attribute);
-    for (const std::optional<Attribute>* single : {&of, &cost.reserve, &fair}) {
+    for (const std::optional<Attribute>* single : {&of, &fair}) {
         if (*single) used.push_back(&**single);
     }
+    for (const Attribute& attribute : cost.reserve) used.push_back(&attribute);
     const auto add_conditions = [&used](const Selector& selector) {
         for (const Clause& clause : selector) {
             for (const Condition& condition : clause) used.push_back(&condition.attribute);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "limit/spec.hpp"
+#include "rules/cost.hpp"
 #include "rules/selector.hpp"
 #include "settings/admin_settings.hpp"
 
@@ -47,28 +48,6 @@ struct QuotaTable {
                                                      WallTime now) const;
     // For the first plan in the file that is among `held`.
     [[nodiscard]] QuotaChoice for_plans(std::span<const std::string> held) const;
-};
-
-struct CostCase {
-    Selector match;
-    Units cost = 1;
-};
-
-// One term of `settle`.
-struct ReplyMeasure {
-    enum class Kind { header, json, bytes };
-
-    Kind kind = Kind::bytes;
-    std::string header;
-    std::vector<std::string> pointer;
-};
-
-struct Cost {
-    std::vector<CostCase> cases;
-    // Where no case holds; also a `reserve` that is a number.
-    Units otherwise = 1;
-    std::optional<Attribute> reserve;
-    std::vector<ReplyMeasure> settle;
 };
 
 using StatusSet = std::bitset<1000>;

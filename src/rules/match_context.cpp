@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "identity/url_text.hpp"
+#include "rules/model_call.hpp"
 
 namespace headgate {
 
@@ -10,7 +11,33 @@ const Fact& MatchContext::derive(const Attribute& attribute) {
     derived_.clear();
     if (attribute.kind == AttributeKind::server) derived_.add(server_name_);
     if (attribute.kind == AttributeKind::param) capture_parameter(attribute);
+    if (attribute.kind == AttributeKind::model) derive_model();
     return derived_;
+}
+
+void MatchContext::derive_model() {
+    if (facts_.is_recorded()) {
+        derived_.add(facts_.recorded()->model);
+        return;
+    }
+    if (model_call_ == nullptr) return;
+    const llm::Call& call = *model_call().call();
+    if (call.model.empty() && !read_model_body()) return;
+    derived_.add(call.model);
+    derived_.unreadable = call.model.empty() && !call.is_free;
+}
+
+ModelCall& MatchContext::model_call() {
+    model_call_->read_head(facts_.head(), normalised_path());
+    return *model_call_;
+}
+
+bool MatchContext::read_model_body() {
+    ModelCall& call = model_call();
+    if (!call.needs_body()) return true;
+    const std::optional<std::string_view> body = facts_.model_body();
+    if (body) call.read_body(*body);
+    return body.has_value();
 }
 
 std::string_view MatchContext::shown(const Attribute& attribute, std::size_t position) {

@@ -8,6 +8,8 @@
 
 namespace headgate {
 
+class ModelCall;
+
 // A request can spell one thing in several ways: its path as sent and normalised, a header given twice. So that no
 // spelling escapes a limit, one is enough for `match`, and `except` needs them all.
 enum class Spellings { any, all };
@@ -24,6 +26,8 @@ public:
         ambiguous_ = nullptr;
     }
     void set_server(std::string_view name) { server_name_ = name; }
+    // Where `model` is worked out from now on. It may be null if the rules do not speak of models.
+    void set_model_call(ModelCall* call) { model_call_ = call; }
     // The patterns from which `param:` is taken from now on.
     void set_parameter_paths(std::span<const PathPattern> paths) { parameter_paths_ = paths; }
 
@@ -35,6 +39,11 @@ public:
     // As RequestFacts::shown. Valid until the next call.
     std::string_view shown(const Attribute& attribute, std::size_t position = 0);
     std::string_view normalised_path() { return facts_.get(facts_.clients().attributes[AttributeKind::path]).first(); }
+
+    // The request as a call to a model, with what its head tells.
+    ModelCall& model_call();
+    // Reads the body into `model_call` too. False if the body is not here yet.
+    bool read_model_body();
 
     bool meets(const Selector& selector, Spellings spellings);
     bool holds(const Condition& condition, Spellings spellings);
@@ -52,10 +61,12 @@ private:
     bool user_holds(const Condition& condition, Spellings spellings);
     bool path_holds(const Condition& condition, Spellings spellings);
     bool value_holds(const Condition& condition, std::string_view value) const;
+    void derive_model();
     void capture_parameter(const Attribute& attribute);
 
     RequestFacts facts_;
     std::string_view server_name_;
+    ModelCall* model_call_ = nullptr;
     std::span<const PathPattern> parameter_paths_;
     const Attribute* ambiguous_ = nullptr;
     // The last `server`, `model` or `param:` that was asked for.

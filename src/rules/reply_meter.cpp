@@ -1,111 +1,232 @@
 #include "rules/reply_meter.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "rules/json_tally.hpp"
-#include "rules/limit_matcher.hpp"
+#include "llm/reply_reader.hpp"
+#include "rules/json_count.hpp"
+#include "rules/model_call.hpp"
+#include "rules/rules.hpp"
 
 namespace headgate {
 namespace {
 
-// A charge whose final cost the reply tells.
-struct OpenCharge {
-    std::size_t position = 0;
-    // Unset while no term has had a value.
-    std::optional<Units> total;
-    bool counts_bytes = false;
-    std::vector<JsonTally> tallies;
-
-    void add(std::optional<Units> term) {
-        if (term) total = std::min(total.value_or(0) + *term, max_amount);
-    }
+struct BodySizes {
+    Units request = 0;
+    Units reply = 0;
 };
 
-OpenCharge open_charge(std::size_t position, const Cost& cost, const Fields& fields) {
-    OpenCharge charge{.position = position};
-    const bool is_plain = equals_ignoring_case(fields.find("content-encoding").value_or("identity"), "identity");
-    const bool is_event_stream =
-        starts_with_ignoring_case(fields.find("content-type").value_or(""), "text/event-stream");
-    for (const ReplyMeasure& measure : cost.settle) {
-        switch (measure.kind) {
-            case ReplyMeasure::Kind::header: charge.add(parse_units(fields.find(measure.header).value_or(""))); break;
-            case ReplyMeasure::Kind::bytes: charge.counts_bytes = true; break;
-            case ReplyMeasure::Kind::json:
-                if (is_plain) charge.tallies.emplace_back(measure.pointer, is_event_stream);
-                break;
+// One term of `settle`, while the reply passes.
+class OpenTerm {
+public:
+    OpenTerm(const SettleTerm& term, const Fields& fields) : term_{&term} {
+        const bool is_plain = llm::content_coding(fields) == llm::Coding::identity;
+        const bool is_event_stream =
+            starts_with_ignoring_case(fields.find("content-type").value_or(""), "text/event-stream");
+        for (const ReplyMeasure& measure : term.alternatives) {
+            if (measure.kind == ReplyMeasure::Kind::json && is_plain) {
+                counts_.emplace_back(measure.pointer, is_event_stream);
+            } else if (measure.kind == ReplyMeasure::Kind::header) {
+                if (const auto count = parse_units(fields.find(measure.header).value_or(""))) from_header_ = count;
+            }
         }
     }
-    return charge;
+
+    void feed(std::string_view bytes) {
+        for (JsonCount& count : counts_) count.feed(bytes);
+    }
+
+    // The request's size is seen first, then the head, the JSON, and last the reply's size.
+    [[nodiscard]] std::optional<Units> value(const BodySizes& sizes) const {
+        if (has(ReplyMeasure::Kind::bytes)) return sizes.reply;
+        const auto latest = std::max_element(counts_.begin(), counts_.end(), [](const auto& a, const auto& b) {
+            return a.last_offset() < b.last_offset();
+        });
+        if (latest != counts_.end() && latest->last()) return latest->last();
+        return !from_header_ && has(ReplyMeasure::Kind::request_bytes) ? sizes.request : from_header_;
+    }
+
+    [[nodiscard]] bool awaits_end() const {
+        return !counts_.empty() || has(ReplyMeasure::Kind::bytes) || has(ReplyMeasure::Kind::request_bytes);
+    }
+    [[nodiscard]] const SettleTerm& term() const { return *term_; }
+
+private:
+    [[nodiscard]] bool has(ReplyMeasure::Kind kind) const {
+        return std::any_of(term_->alternatives.begin(), term_->alternatives.end(),
+                           [kind](const ReplyMeasure& measure) { return measure.kind == kind; });
+    }
+
+    const SettleTerm* term_;
+    std::optional<Units> from_header_;
+    std::vector<JsonCount> counts_;
+};
+
+// A charge whose final cost the rest of the reply tells.
+struct OpenCharge {
+    // In Evaluation::costs.
+    std::size_t position = 0;
+    std::vector<OpenTerm> terms;
+};
+
+Units as_units(std::uint64_t bytes) {
+    return static_cast<Units>(std::min<std::uint64_t>(bytes, max_amount));
 }
 
 }  // namespace
 
 struct ReplyMeter::State {
-    const Rules& rules;
-    const Charges& charges;
-    Ticket& ticket;
-    std::vector<OpenCharge> open;
-    Units body_bytes = 0;
-    Units request_bytes = 0;
+    State(const Rules& its_rules, Evaluation& its_evaluation, Ticket& its_ticket)
+        : rules{its_rules}, evaluation{its_evaluation}, ticket{its_ticket} {}
 
-    void settle(const OpenCharge& charge, Instant now) {
-        ticket.settle(charge.position, charge.total.value_or(charges[charge.position].cost), now);
+    [[nodiscard]] const Charge& charge_at(std::size_t position) const {
+        const std::size_t limited = evaluation.charges.size();
+        return position < limited ? evaluation.charges[position] : evaluation.unlimited[position - limited];
     }
+    void settle(std::size_t position, Units cost, Instant now) {
+        evaluation.costs[position] = std::min(cost, max_amount);
+        ticket.settle(position, evaluation.costs[position], now);
+    }
+    void open_charges(const ReplyHead& reply, Instant now);
+    void settle_by_terms(const OpenCharge& charge, ReplyEnd end, Instant now);
+    void watch_term(const SettleTerm& term, LimitIndex limit, bool has_value);
+    void settle_model_charges(ReplyEnd end, Instant now);
+
+    const Rules& rules;
+    Evaluation& evaluation;
+    Ticket& ticket;
+    bool has_head = false;
+    bool is_success = false;
+    std::vector<OpenCharge> open;
+    BodySizes sizes;
+    // Set while charges of tokens or dollars are open.
+    std::optional<llm::ReplyReader> model_reply;
+    std::string warning;
 };
 
-ReplyMeter::ReplyMeter(const Rules& rules, const Charges& charges, Ticket& ticket)
-    : state_{std::make_unique<State>(State{rules, charges, ticket})} {}
+// The status is 0 where none is known.
+void ReplyMeter::State::open_charges(const ReplyHead& reply, Instant now) {
+    has_head = true;
+    is_success = reply.status / 100 == 2;
+    for (std::size_t position = 0; position < evaluation.costs.size(); ++position) {
+        const LimitIndex limit = charge_at(position).limit;
+        const LimitSpec& spec = (*rules.specs)[limit];
+        const LimitRule& rule = rules.limits[limit];
+        if (!spec.counts_by_status && !spec.settles) continue;
+        if (spec.counts_by_status && reply.status == 0) continue;
+        const bool is_uncounted =
+            spec.counts_by_status && (reply.status >= rule.counted.size() || !rule.counted[reply.status]);
+        if (is_uncounted || (rule.cost.model && reply.status != 0 && !is_success)) {
+            settle(position, 0, now);
+            continue;
+        }
+        OpenCharge charge{.position = position};
+        for (const SettleTerm& term : rule.cost.settle) charge.terms.emplace_back(term, reply.fields);
+        if (rule.cost.model && !model_reply) model_reply.emplace(*evaluation.model->call()).on_head(reply.fields);
+        if (rule.cost.model || std::any_of(charge.terms.begin(), charge.terms.end(),
+                                           [](const OpenTerm& term) { return term.awaits_end(); })) {
+            open.push_back(std::move(charge));
+        } else {
+            settle_by_terms(charge, ReplyEnd::complete, now);
+        }
+    }
+}
+
+void ReplyMeter::State::settle_by_terms(const OpenCharge& charge, ReplyEnd end, Instant now) {
+    const Charge& reserved = charge_at(charge.position);
+    std::optional<Units> total;
+    for (const OpenTerm& term : charge.terms) {
+        const std::optional<Units> value = term.value(sizes);
+        if (value) total = std::min(total.value_or(0) + *value, max_amount);
+        if (is_success && end == ReplyEnd::complete) watch_term(term.term(), reserved.limit, value.has_value());
+    }
+    // What an unfinished reply has reported may be only a part of its cost.
+    if (end != ReplyEnd::complete) total = std::max(total.value_or(0), reserved.cost);
+    settle(charge.position, total.value_or(reserved.cost), now);
+}
+
+void ReplyMeter::State::watch_term(const SettleTerm& term, LimitIndex limit, bool has_value) {
+    if (term.needs_no_warning->load(std::memory_order_relaxed) || (!has_value && !warning.empty())) return;
+    if (term.needs_no_warning->exchange(true) || has_value) return;
+    warning = fmt::format("`{}` settles by {}, which has never been found in a reply so far; check its spelling",
+                          (*rules.specs)[limit].name, term.alternatives.front().spelling());
+}
+
+void ReplyMeter::State::settle_model_charges(ReplyEnd end, Instant now) {
+    ModelCall& model = *evaluation.model;
+    const llm::Policy& policy = *rules.llm;
+    llm::Usage usage = model_reply->reported_usage();
+    bool keeps_reserve = false;
+    if (!model_reply->has_final_usage(end == ReplyEnd::complete)) {
+        const Units reserved = llm::reserved_output(*model.call(), policy);
+        keeps_reserve = model_reply->is_unreadable() || (end == ReplyEnd::abandoned && policy.abandoned_keeps_reserve);
+        // The provider may go on reasoning for a client that has left, and bill what it never sent.
+        const Units unseen = keeps_reserve                ? reserved
+                             : end == ReplyEnd::abandoned ? std::min(reserved, policy.default_output)
+                                                          : 0;
+        const Units output = std::max(model_reply->output_estimate(), unseen);
+        usage[llm::TokenKind::output] += std::max<Units>(output - usage.output(), 0);
+    }
+    for (const OpenCharge& charge : open) {
+        const Charge& reserved = charge_at(charge.position);
+        const std::optional<llm::Measure> measure = rules.limits[reserved.limit].cost.model;
+        if (!measure) continue;
+        settle(charge.position, keeps_reserve ? reserved.cost : llm::measure_usage(*measure, usage, model.price), now);
+    }
+    model.usage = usage;
+}
+
+ReplyMeter::ReplyMeter(const Rules& rules, Evaluation& evaluation, Ticket& ticket)
+    : state_{std::make_unique<State>(rules, evaluation, ticket)} {
+    evaluation.costs.resize(evaluation.charges.size() + evaluation.unlimited.size());
+    for (std::size_t i = 0; i < evaluation.costs.size(); ++i) evaluation.costs[i] = state_->charge_at(i).cost;
+}
 
 ReplyMeter::~ReplyMeter() = default;
 
 void ReplyMeter::on_head(const ReplyHead& reply, Instant now) {
-    for (std::size_t position = 0; position < state_->charges.size(); ++position) {
-        const LimitIndex limit = state_->charges[position].limit;
-        const LimitSpec& spec = (*state_->rules.specs)[limit];
-        const LimitRule& rule = state_->rules.limits[limit];
-        if (!spec.counts_by_status && !spec.settles) continue;
-        // A line of a log may lack its status, and then the charge stands.
-        if (spec.counts_by_status && reply.status == 0) continue;
-        if (spec.counts_by_status && (reply.status >= rule.counted.size() || !rule.counted[reply.status])) {
-            state_->ticket.settle(position, 0, now);
-            continue;
-        }
-        OpenCharge charge = open_charge(position, rule.cost, reply.fields);
-        if (charge.counts_bytes || !charge.tallies.empty()) {
-            state_->open.push_back(std::move(charge));
-        } else {
-            state_->settle(charge, now);
-        }
-    }
+    state_->open_charges(reply, now);
 }
 
-void ReplyMeter::on_body(std::string_view bytes) {
-    on_body_size(bytes.size());
+bool ReplyMeter::edits_body() const {
+    return state_->model_reply && state_->model_reply->edits_body();
+}
+
+std::string_view ReplyMeter::on_body(std::string_view bytes) {
     for (OpenCharge& charge : state_->open) {
-        for (JsonTally& tally : charge.tallies) tally.feed(bytes);
+        for (OpenTerm& term : charge.terms) term.feed(bytes);
     }
+    if (state_->model_reply) bytes = state_->model_reply->on_body(bytes);
+    on_body_size(bytes.size());
+    return bytes;
+}
+
+std::string_view ReplyMeter::rest_of_body() const {
+    return state_->model_reply ? state_->model_reply->rest() : std::string_view{};
 }
 
 void ReplyMeter::on_body_size(std::uint64_t bytes) {
-    state_->body_bytes += static_cast<Units>(std::min<std::uint64_t>(bytes, max_amount));
+    state_->sizes.reply = std::min(state_->sizes.reply + as_units(bytes), max_amount);
 }
 
 void ReplyMeter::on_request_size(std::uint64_t bytes) {
-    state_->request_bytes = static_cast<Units>(std::min<std::uint64_t>(bytes, max_amount));
+    state_->sizes.request = as_units(bytes);
 }
 
 void ReplyMeter::on_end(Instant now, ReplyEnd end) {
-    for (OpenCharge& charge : state_->open) {
-        if (charge.counts_bytes) charge.add(state_->body_bytes);
-        for (const JsonTally& tally : charge.tallies) charge.add(tally.last());
-        // What an unfinished reply has reported may be only a part of its cost.
-        if (end != ReplyEnd::complete) {
-            charge.total = std::max(charge.total.value_or(0), state_->charges[charge.position].cost);
-        }
-        state_->settle(charge, now);
+    State& state = *state_;
+    if (!state.has_head) state.open_charges({}, now);
+    if (state.model_reply && !state.open.empty()) state.settle_model_charges(end, now);
+    for (const OpenCharge& charge : state.open) {
+        if (!charge.terms.empty()) state.settle_by_terms(charge, end, now);
     }
-    state_->open.clear();
+    state.open.clear();
+}
+
+const std::string& ReplyMeter::warning() const {
+    return state_->warning;
 }
 
 }  // namespace headgate

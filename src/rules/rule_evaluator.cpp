@@ -46,10 +46,15 @@ void clear_charges(Evaluation& evaluation) {
     evaluation.charges.clear();
     evaluation.pacing.clear();
     evaluation.unlimited.clear();
+    evaluation.costs.clear();
     evaluation.meters_reply = evaluation.reads_reply_body = false;
 }
 
-void describe_rejection(const MatchResult& rejection, std::string& detail) {
+void describe_rejection(const MatchResult& rejection, const LimitMatcher& matcher, std::string& detail) {
+    if (rejection.kind == MatchResult::Kind::unmeterable) {
+        detail = matcher.metering_problem();
+        return;
+    }
     if (rejection.kind == MatchResult::Kind::unauthorized) {
         detail = "The request has no valid credentials.";
         return;
@@ -100,11 +105,9 @@ std::optional<MatchResult> RuleEvaluator::State::charge(Evaluation& evaluation, 
         const bool is_counted =
             match.kind == MatchResult::Kind::charged || evaluation.unlimited.size() > unlimited_before;
         if (is_counted && (spec.counts_by_status || spec.settles)) {
-            const std::vector<ReplyMeasure>& measures = rules->limits[limit].cost.settle;
+            const Cost& cost = rules->limits[limit].cost;
             evaluation.meters_reply = true;
-            evaluation.reads_reply_body |=
-                std::any_of(measures.begin(), measures.end(),
-                            [](const ReplyMeasure& measure) { return measure.kind == ReplyMeasure::Kind::json; });
+            evaluation.reads_reply_body |= cost.model || cost.settles_by(ReplyMeasure::Kind::json);
         }
         if (const auto rejection = rejection_by(match, spec)) return rejection;
     }
@@ -215,7 +218,7 @@ void RuleEvaluator::evaluate(const EvaluationInput& input, Evaluation& evaluatio
     evaluation.status = 0;
     evaluation.detail.clear();
     clear_charges(evaluation);
-    evaluation.server = state.matcher.begin(input);
+    evaluation.server = state.matcher.begin(input, &evaluation.model);
     const Route* route = evaluation.server ? &state.rules->routes[*evaluation.server] : nullptr;
     evaluation.affinity = route != nullptr && route->sticky ? state.affinity(*route->sticky) : 0;
     evaluation.is_preflight = state.matcher.is_preflight();
@@ -253,7 +256,7 @@ void RuleEvaluator::evaluate(const EvaluationInput& input, Evaluation& evaluatio
         evaluation.status = 503;
         evaluation.detail = "The keys have not been loaded from the database yet.";
     } else if (rejection) {
-        describe_rejection(*rejection, evaluation.detail);
+        describe_rejection(*rejection, state.matcher, evaluation.detail);
         state.reject(rejection->status(), evaluation, input);
     }
     // Last, since a template is no reason to read the body.

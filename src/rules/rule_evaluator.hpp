@@ -37,6 +37,8 @@ struct EvaluationInput {
     bool answers_preflights = false;
     // A request for `quota_path`. It is charged to the limits per address, and inspects the caller's other limits.
     bool asks_for_quota = false;
+    // It follows a `read_body` for this request with the same Evaluation, whose `model` may have read some of the body.
+    bool continues = false;
 };
 
 // Turns requests into charges. One for each thread: it keeps scratch space and caches.

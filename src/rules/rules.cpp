@@ -8,6 +8,7 @@
 namespace headgate {
 
 Rules::Rules(RuleParts parts) : RuleParts{std::move(parts)} {
+    speaks_of_models = llm != nullptr || names_model;
     for (MatchIndex::Position server = 0; server < routes.size(); ++server) {
         route_index.add(server, routes[server].match);
         for (const Clause& clause : routes[server].match) {

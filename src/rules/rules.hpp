@@ -12,6 +12,10 @@
 
 namespace headgate {
 
+namespace llm {
+struct Policy;
+}
+
 // Which requests a server takes.
 struct Route {
     std::string server;
@@ -38,6 +42,9 @@ struct RuleParts {
     std::vector<Attribute> template_attributes;
     // `max.inspected_body`.
     std::optional<std::size_t> inspected_body;
+    bool names_model = false;
+    // Not null if a limit counts tokens or dollars.
+    std::shared_ptr<const llm::Policy> llm;
 };
 
 // The parts, with the indexes that follow from them. It is used only as `const`.
@@ -53,6 +60,8 @@ public:
     std::vector<PathPattern> template_paths;
     // A server's `match` names something that a CORS preflight does not carry.
     bool routes_beyond_preflights = false;
+    // They have `llm`, a limit on tokens or dollars, or the attribute `model`.
+    bool speaks_of_models = false;
 
     [[nodiscard]] std::size_t body_limit(BodyUse use) const {
         return inspected_body.value_or(use.model ? max_inspected_model_body : max_inspected_body);

@@ -47,6 +47,8 @@ struct Maxima {
     // Unset: as many as the process's descriptors allow.
     std::optional<std::uint64_t> connections;
     std::uint64_t connections_per_ip = no_maximum;
+    // Unset: the default for what the limit reads.
+    std::optional<std::size_t> inspected_body;
 };
 
 struct UpstreamUrl {

@@ -1,6 +1,6 @@
 #include "fuzzing.hpp"
 #include "identity/field_values.hpp"
-#include "rules/json_tally.hpp"
+#include "rules/json_count.hpp"
 
 // The input is tried as a reply to settle by, whole and byte by byte, and as a form.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -8,8 +8,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::string_view body = test::fuzzed_text(data, size);
     const std::vector<std::string> pointer{"a", "1", "n"};
     for (const bool is_event_stream : {false, true}) {
-        JsonTally whole{pointer, is_event_stream};
-        JsonTally in_pieces{pointer, is_event_stream};
+        JsonCount whole{pointer, is_event_stream};
+        JsonCount in_pieces{pointer, is_event_stream};
         whole.feed(body);
         for (const char& byte : body) in_pieces.feed({&byte, 1});
         test::insist(whole.last() == in_pieces.last(), "it does not matter where a body is split");

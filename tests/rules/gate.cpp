@@ -66,10 +66,12 @@ Verdict Gate::send(const Call& call, const UpstreamReply& reply) {
     if (verdict.result == Result::allowed && evaluation_.meters_reply) {
         ReplyHead head{.status = reply.status};
         for (const auto& [name, value] : reply.headers) head.fields.add(name, value);
-        ReplyMeter meter{*config->rules, request.charges, request.admission.ticket};
+        ReplyMeter meter{*config->rules, evaluation_, request.admission.ticket};
         meter.on_head(head, clock.now());
         for (const std::string& piece : reply.body) meter.on_body(piece);
-        meter.on_end(clock.now());
+        meter.on_request_size(call.body.size());
+        meter.on_end(clock.now(), reply.end);
+        warning = meter.warning();
     }
     request.admission.ticket.release(clock.now());
     in_flight_.pop_back();

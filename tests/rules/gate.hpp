@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "rules/reply_meter.hpp"
 #include "rules/rule_evaluator.hpp"
 #include "store/store.hpp"
 #include "support/files.hpp"
@@ -34,6 +35,7 @@ struct UpstreamReply {
     unsigned status = 200;
     Headers headers;
     std::vector<std::string> body;
+    ReplyEnd end = ReplyEnd::complete;
 };
 
 // Rules from YAML before counters in memory, on a clock that the test moves.
@@ -46,6 +48,7 @@ public:
     void reload(const std::string& limits);
 
     const Evaluation& evaluate(const Call& call);
+    [[nodiscard]] const Evaluation& last_evaluation() const { return evaluation_; }
     // The keys that it is charged to, or `400` or `401`, apart by ` | `.
     std::string keys(const Call& call);
     bool is_charged(const Call& call) { return !evaluate(call).charges.empty(); }
@@ -64,6 +67,8 @@ public:
     void move_to(Duration time) { advance(ManualExecutor::start.steady + time - clock.now().steady); }
 
     ManualExecutor clock;
+    // What the last reply's meter had to say.
+    std::string warning;
     std::shared_ptr<const Config> config;
     std::unique_ptr<Counters> counters;
 

@@ -109,6 +109,43 @@ TEST(Settle, ByJsonWhereverItIsSplit) {
     }
 }
 
+TEST(Cost, AListReservesTheFirstThatTheRequestHas) {
+    const std::string cost = "{reserve: [json:/new, json:/old, 500]}";
+    EXPECT_EQ(final_cost(cost, {}, {.body = R"({"old": 900, "new": 20})"}), 20);
+    EXPECT_EQ(final_cost(cost, {}, {.body = R"({"old": 900, "new": null})"}), 900);
+    EXPECT_EQ(final_cost(cost, {}, {.body = R"({"old": -1})"}), 500);
+}
+
+TEST(Settle, OfAlternativesTheOneSeenLastCounts) {
+    const std::string cost =
+        "{settle: [[response-json:/in, response-header:N, response-json:/first/in], request-bytes]}";
+    const auto cost_of = [&cost](const std::string& body) {
+        return final_cost(cost, {.headers = {{"N", "1000"}}, .body = {body}}, {.body = "12345"}) - 5;
+    };
+    EXPECT_EQ(cost_of(R"({"first": {"in": 25}})"), 25);
+    EXPECT_EQ(cost_of(R"({"first": {"in": 25}} {"in": 30})"), 30);
+    EXPECT_EQ(cost_of(R"( [{"in": 30}, {"first": {"in": 25}}, {"in": null}])"), 25);
+    EXPECT_EQ(cost_of("{}"), 1000);
+}
+
+TEST(Settle, AnUnfinishedReplyCostsAtLeastItsReserve) {
+    const std::string cost = "{reserve: 4000, settle: response-json:/n}";
+    EXPECT_EQ(final_cost(cost, {.body = {R"({"n": 25})"}, .end = ReplyEnd::abandoned}), 4000);
+    EXPECT_EQ(final_cost(cost, {.body = {R"({"n": 25})"}, .end = ReplyEnd::broken}), 4000);
+    EXPECT_EQ(final_cost(cost, {.body = {R"({"n": 5000})"}, .end = ReplyEnd::broken}), 5000);
+}
+
+TEST(Settle, APointerThatIsNeverFoundIsReported) {
+    Gate gate{"{name: r, per: ip, rate: 99/min, cost: {settle: [response-json:/n, 'response-json:/n * 3']}}"};
+    EXPECT_NE(gate.config->warnings.at(0).find("no arithmetic"), std::string::npos);
+    gate.send({}, {.status = 503});
+    EXPECT_EQ(gate.warning, "");
+    gate.send({}, {.body = {R"({"n": 1})"}});
+    EXPECT_NE(gate.warning.find("response-json:/n * 3, which has never been found"), std::string::npos);
+    gate.send({}, {.body = {"{}"}});
+    EXPECT_EQ(gate.warning, "");
+}
+
 TEST(Settle, OverspendingIsDebt) {
     Gate gate{
         "{name: r, per: ip, rate: 100/min, algorithm: token_bucket, cost: {reserve: 10, settle: response-json:/n}}"};
