@@ -10,7 +10,7 @@ CONFINED = {
     "boost/asio": {"net", "redis", "admin", "app"},
     "boost/beast": {"http1", "admin", "app"},
     "yaml-cpp": {"config"},
-    "nghttp2": {"http2"},
+    "nghttp2": {"http2", "upstream"},
 }
 
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "app/commands.hpp"
+#include "config/forwarding_sentences.hpp"
 
 namespace headgate {
 
@@ -9,6 +10,7 @@ int check_command(const std::filesystem::path& file) {
     if (!report_errors(result)) return exit_bad_input;
     for (const std::string& sentence : result.config->sentences) fmt::print("{}\n", sentence);
     if (result.config->sentences.empty()) fmt::print("There are no limits: every request passes.\n");
+    for (const std::string& sentence : describe_settings(result.config->settings)) fmt::print("{}\n", sentence);
     for (const std::string& warning : result.config->warnings) fmt::print("warning: {}\n", warning);
     return exit_done;
 }

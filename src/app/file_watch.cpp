@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace headgate {
@@ -36,13 +37,16 @@ bool FileWatch::read_all() {
 
 void FileWatch::forget_changes() {
     read_all();
-    changed_at_.reset();
+    due_.reset();
 }
 
 bool FileWatch::has_settled_change(SteadyTime now) {
-    if (read_all()) changed_at_ = now;
-    if (!changed_at_ || now < *changed_at_ + stillness) return false;
-    changed_at_.reset();
+    if (read_all()) {
+        if (!due_) latest_due_ = now + longest_wait;
+        due_ = std::min(now + stillness, latest_due_);
+    }
+    if (!due_ || now < *due_) return false;
+    due_.reset();
     return true;
 }
 

@@ -16,6 +16,8 @@ namespace headgate {
 class FileWatch {
 public:
     static constexpr Duration stillness = std::chrono::milliseconds{500};
+    // A file that is never still is read all the same, or a key that was removed from it would go on working.
+    static constexpr Duration longest_wait = std::chrono::milliseconds{1500};
 
     explicit FileWatch(const std::vector<std::filesystem::path>& files) { follow(files); }
 
@@ -34,7 +36,8 @@ private:
     bool read_all();
 
     std::map<std::filesystem::path, Reading> readings_;
-    std::optional<SteadyTime> changed_at_;
+    std::optional<SteadyTime> due_;
+    SteadyTime latest_due_;
 };
 
 }  // namespace headgate

@@ -13,12 +13,6 @@ namespace {
 
 constexpr Duration maintenance_interval = std::chrono::milliseconds{100};
 
-std::string describe_listener(const ListenSettings& settings, const Endpoint& endpoint) {
-    return fmt::format("listening on {}://{}{}{}", settings.certificates.empty() ? "http" : "https",
-                       endpoint.to_string(), settings.proxy_protocol ? " with the PROXY protocol" : "",
-                       settings.mode == ListenMode::decide ? ", to decide only" : "");
-}
-
 }  // namespace
 
 Gateway::Gateway(Dependencies dependencies, const LoadResult& first)
@@ -26,15 +20,11 @@ Gateway::Gateway(Dependencies dependencies, const LoadResult& first)
       console_{dependencies.console},
       access_log_{
           [this](std::string_view cause) { console_.warn(fmt::format("cannot write the access log: {}", cause)); }},
-      logs_{console_, access_log_},
+      shared_{console_, access_log_},
       descriptor_limit_{raise_descriptor_limit()},
-      directory_{control_, dependencies.resolver, console_},
+      directory_{control_, console_},
       reloader_{
-          control_,
-          console_,
-          dependencies.rules,
-          dependencies.resolver,
-          first,
+          control_, console_, dependencies.rules, first,
           [this](const LoadedRules& rules, auto& warnings, auto then) { apply(rules, warnings, std::move(then)); }} {
     const Settings& settings = first.config->settings;
     console_.set_level(settings.log.level);
@@ -42,30 +32,23 @@ Gateway::Gateway(Dependencies dependencies, const LoadResult& first)
     for (unsigned count = settings.workers.value_or(usable_cpus()); count > 0; --count) {
         worker_loops.push_back(loops_.emplace_back(std::make_unique<EventLoop>(dependencies.clock)).get());
     }
-    create_workers(settings);
+    for (EventLoop* loop : worker_loops) {
+        workers_.push_back(
+            std::make_unique<Worker>(WorkerPlace{*loop, workers_.size(), worker_loops}, connection_counter_, shared_));
+    }
+    // Before the counters, so that a second gateway with the same rules fails on its address.
+    listeners_.adopt(listeners_.prepare(settings.listeners, loops_.size()));
     if (settings.admin) open_admin(*settings.admin);
     counters_ = with_slot_queues(open_counters(settings.store, control_, worker_loops, console_));
 
     std::vector<std::string> warnings = first.config->warnings;
-    first_configs_ = put_in_force({first.config, resolve_upstreams(settings.servers, dependencies.resolver)}, warnings);
+    first_configs_ = put_in_force({first.config, resolve_upstreams(settings.servers)}, warnings);
     for (const std::string& warning : warnings) console_.warn(warning);
 }
 
 // One worker may post to another, so all stop before any is destroyed.
 Gateway::~Gateway() {
     for (const std::unique_ptr<Worker>& worker : workers_) worker->stop();
-}
-
-void Gateway::create_workers(const Settings& settings) {
-    std::vector<std::vector<Descriptor>> sockets(loops_.size());
-    for (const ListenSettings& listener : settings.listeners) {
-        ListeningSockets listening = listen_on(listener.address, loops_.size());
-        endpoints_.push_back(listening.endpoint);
-        for (std::size_t i = 0; i < loops_.size(); ++i) sockets[i].push_back(std::move(listening.sockets[i]));
-    }
-    for (std::size_t i = 0; i < loops_.size(); ++i) {
-        workers_.push_back(std::make_unique<Worker>(*loops_[i], connection_counter_, logs_, std::move(sockets[i])));
-    }
 }
 
 void Gateway::open_admin(const AdminSettings& settings) {
@@ -82,9 +65,7 @@ void Gateway::run() {
     for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->start(std::move(first_configs_[i]));
     if (admin_) admin_->start();
     if (admin_) console_.info("admin at " + admin_->url());
-    for (std::size_t i = 0; i < endpoints_.size(); ++i) {
-        console_.info(describe_listener(config_->settings.listeners[i], endpoints_[i]));
-    }
+    listeners_.announce_new(console_);
     maintain();
     control_.run();
 }
@@ -120,16 +101,13 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
     if (config_) add_warnings(keep_restart_settings(config_->settings, config->settings));
 
     // What can fail comes before anything that requests would notice.
-    WorkerConfig common{.max = settings.max};
-    for (const ListenSettings& listener : settings.listeners) {
-        common.tls.push_back(listener.certificates.empty() ? nullptr
-                                                           : std::make_shared<ServerTls>(listener.certificates));
-    }
+    WorkerConfig common{.listeners = listeners_.prepare(settings.listeners, loops_.size()), .max = settings.max};
     open_access_log(settings.log);
     if (admin_) admin_->configure(*settings.admin);
     const auto backend_lists = directory_.configure(settings.servers, rules.upstream_names);
 
     config_ = config;
+    listeners_.adopt(common.listeners);
     console_.set_level(settings.log.level);
     add_warnings(counters_->configure(config->limits, control_.tick()));
     if (metrics_) metrics_->configure(config->limits, settings);
@@ -137,11 +115,11 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
 
     std::vector<WorkerConfig> configs;
     for (const std::unique_ptr<EventLoop>& loop : loops_) {
-        ConfigSnapshot& snapshot = *(configs.emplace_back(common).snapshot = std::make_shared<ConfigSnapshot>(config));
-        snapshot.store = counters_->open(*loop);
-        if (metrics_) snapshot.recorder = metrics_->open();
-        for (std::size_t i = 0; i < backend_lists.size(); ++i)
-            snapshot.balancers.emplace_back(settings.servers[i].balance, backend_lists[i]);
+        WorkerConfig& worker = configs.emplace_back(common);
+        worker.limiter = {config, counters_->open(*loop), metrics_ ? metrics_->open() : nullptr};
+        for (std::size_t i = 0; i < backend_lists.size(); ++i) {
+            worker.balancers.emplace_back(settings.servers[i].balance, backend_lists[i]);
+        }
     }
     return configs;
 }
@@ -149,6 +127,7 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
 void Gateway::apply(const LoadedRules& rules, std::vector<std::string>& warnings, Executor::Task then) {
     if (phase_ >= Phase::draining) throw std::runtime_error{"the gateway is stopping"};
     std::vector<WorkerConfig> configs = put_in_force(rules, warnings);
+    listeners_.announce_new(console_);
     const Executor::Task adopted = after_all_workers(std::move(then));
     for (std::size_t i = 0; i < workers_.size(); ++i) workers_[i]->adopt(std::move(configs[i]), adopted);
 }
@@ -173,6 +152,7 @@ void Gateway::begin_drain() {
     if (phase_ != Phase::lame_duck) return;
     phase_ = Phase::draining;
     if (admin_) admin_->offer_port();
+    listeners_.close();
     control_.post_after(config_->settings.timeouts.drain, [this] { abort_connections(); });
     const Executor::Task drained = after_all_workers([this] {
         phase_ = Phase::saving;

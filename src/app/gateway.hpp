@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "admin/admin_listener.hpp"
+#include "app/listeners.hpp"
 #include "app/reloader.hpp"
 #include "app/worker.hpp"
 #include "logging/console.hpp"
@@ -16,7 +17,6 @@ struct Dependencies {
     const Clock& clock;
     Console& console;
     RulesSource rules;
-    Resolver resolver = resolve_name;
 };
 
 // The running gateway. The thread that calls `run` becomes its control thread, and other threads reach it by
@@ -37,7 +37,7 @@ public:
     void reopen_logs_and_reload();
 
     // In the order of the rules' listeners.
-    [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return endpoints_; }
+    [[nodiscard]] std::vector<Endpoint> endpoints() const { return listeners_.endpoints(); }
     [[nodiscard]] std::optional<Endpoint> admin_endpoint() const;
 
 private:
@@ -50,7 +50,6 @@ private:
     void reload(std::function<void(const ReloadStatus&)> done) override { reloader_.reload(std::move(done)); }
     void report(MetricSink& sink) const override;
 
-    void create_workers(const Settings& settings);
     void open_admin(const AdminSettings& settings);
     void open_access_log(const LogSettings& settings);
     std::vector<WorkerConfig> put_in_force(const LoadedRules& rules, std::vector<std::string>& warnings);
@@ -66,7 +65,7 @@ private:
     std::vector<std::unique_ptr<EventLoop>> loops_;
     Console& console_;
     LineWriter access_log_;
-    Logs logs_;
+    SharedContext shared_;
     ConnectionCounter connection_counter_;
     std::uint64_t descriptor_limit_;
     std::shared_ptr<const Config> config_;
@@ -74,7 +73,7 @@ private:
     std::unique_ptr<Metrics> metrics_;
     UpstreamDirectory directory_;
     Reloader reloader_;
-    std::vector<Endpoint> endpoints_;
+    Listeners listeners_;
     std::vector<std::unique_ptr<Worker>> workers_;
     std::vector<WorkerConfig> first_configs_;
     std::optional<AdminListener> admin_;

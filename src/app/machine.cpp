@@ -62,8 +62,8 @@ std::uint64_t raise_descriptor_limit() {
 }
 
 std::uint64_t connections_allowed_by(std::uint64_t descriptors, std::size_t workers) {
-    // Listeners, logs, the admin's clients, Redis, and each worker's loop and pipes.
-    const std::uint64_t reserve = std::min<std::uint64_t>(descriptors / 2, 64 + 80 * workers);
+    // Listeners, logs, the admin's clients, Redis, the database, and each worker's loop and pipes.
+    const std::uint64_t reserve = std::min<std::uint64_t>(descriptors / 2, 104 + 80 * workers);
     return std::max<std::uint64_t>(1, (descriptors - reserve) / 2);
 }
 

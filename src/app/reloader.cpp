@@ -2,14 +2,14 @@
 
 #include <utility>
 
+#include "base/service_thread.hpp"
+
 namespace headgate {
 
-Reloader::Reloader(Executor& control, Log& log, RulesSource source, Resolver resolver, const LoadResult& first,
-                   Apply apply)
+Reloader::Reloader(Executor& control, Log& log, RulesSource source, const LoadResult& first, Apply apply)
     : control_{control},
       log_{log},
       source_{std::move(source)},
-      resolver_{std::move(resolver)},
       apply_{std::move(apply)},
       watch_{first.files},
       status_{.at = control.now().wall, .warnings = first.config->warnings} {}
@@ -31,17 +31,17 @@ void Reloader::reload_if_files_changed() {
 void Reloader::begin_load() {
     served_ = std::exchange(waiting_, {});
     watch_.forget_changes();
-    loader_ = std::thread{[this] {
+    loader_ = start_service_thread("headgate-loader", [this] {
         LoadResult result;
         ResolvedNames names;
         try {
             result = source_();
-            if (result.config) names = resolve_upstreams(result.config->settings.servers, resolver_);
+            if (result.config) names = resolve_upstreams(result.config->settings.servers);
         } catch (const std::exception& failure) {
             result = {.errors = {failure.what()}};
         }
         control_.post([this, loaded = std::move(result), resolved = std::move(names)] { on_loaded(loaded, resolved); });
-    }};
+    });
 }
 
 void Reloader::on_loaded(const LoadResult& result, const ResolvedNames& names) {

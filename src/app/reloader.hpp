@@ -30,7 +30,7 @@ public:
     // Throws std::runtime_error when it cannot, leaving the old ones.
     using Apply = std::function<void(const LoadedRules&, std::vector<std::string>& warnings, Executor::Task then)>;
 
-    Reloader(Executor& control, Log& log, RulesSource source, Resolver resolver, const LoadResult& first, Apply apply);
+    Reloader(Executor& control, Log& log, RulesSource source, const LoadResult& first, Apply apply);
     ~Reloader();
 
     // `done` may be empty. It is called for a load that began after this call.
@@ -46,7 +46,6 @@ private:
     Executor& control_;
     Log& log_;
     RulesSource source_;
-    Resolver resolver_;
     Apply apply_;
     FileWatch watch_;
     ReloadStatus status_;

@@ -8,19 +8,16 @@
 namespace headgate {
 namespace {
 
-// Returns whether the addresses were the same.
-bool keep_addresses(const std::vector<ListenSettings>& running, std::vector<ListenSettings>& wanted) {
-    std::vector<ListenSettings> kept;
-    bool all_found = true;
-    for (const ListenSettings& listener : running) {
-        const auto same = std::find_if(wanted.begin(), wanted.end(), [&listener](const ListenSettings& one) {
-            return one.address == listener.address;
-        });
-        all_found = all_found && same != wanted.end();
-        kept.push_back(same != wanted.end() ? *same : listener);
-        if (same != wanted.end()) wanted.erase(same);
-    }
-    return std::exchange(wanted, std::move(kept)).empty() && all_found;
+bool overlap(const HostPort& a, const HostPort& b) {
+    const auto is_every_interface = [](const HostPort& address) {
+        return address.host.empty() || address.host == "0.0.0.0" || address.host == "::";
+    };
+    return a.port == b.port && a.port != 0 && a.host != b.host && (is_every_interface(a) || is_every_interface(b));
+}
+
+bool has(const Settings& settings, const HostPort& address) {
+    return std::any_of(settings.listeners.begin(), settings.listeners.end(),
+                       [&address](const ListenSettings& listener) { return listener.address == address; });
 }
 
 }  // namespace
@@ -30,13 +27,20 @@ std::vector<std::string> keep_restart_settings(const Settings& running, Settings
     const auto warn = [&warnings](std::string_view what) {
         warnings.push_back(fmt::format("a change to {} needs a restart; until then it stays as it was", what));
     };
-    if (!keep_addresses(running.listeners, wanted.listeners)) warn("the addresses in `listen`");
     if (std::exchange(wanted.workers, running.workers) != running.workers) warn("`workers`");
     if (std::exchange(wanted.store, running.store) != running.store) warn("`store`");
     if (wanted.admin.has_value() != running.admin.has_value() ||
         (running.admin && wanted.admin->address != running.admin->address)) {
         wanted.admin = running.admin;
         warn("the address of `admin`");
+    }
+    // The new socket could not be bound while the old one has the port.
+    for (ListenSettings& listener : wanted.listeners) {
+        for (const ListenSettings& old : running.listeners) {
+            if (!overlap(listener.address, old.address) || has(running, listener.address)) continue;
+            listener.address = old.address;
+            warn(fmt::format("the host of the listener on port {}", old.address.port));
+        }
     }
     return warnings;
 }

@@ -75,7 +75,8 @@ int serve_rules(const std::function<LoadResult(const LoadOptions&)>& load,
     first = {};
     release_free_memory();
     const SignalListener signals{gateway.control(), [&gateway](int signal) {
-                                     signal == SIGHUP ? gateway.reopen_logs_and_reload() : gateway.stop();
+                                     if (signal == SIGHUP) gateway.reopen_logs_and_reload();
+                                     if (signal == SIGINT || signal == SIGTERM) gateway.stop();
                                  }};
     if (on_listening) on_listening(gateway);
     gateway.run();

@@ -1,45 +1,52 @@
 #include "app/signals.hpp"
 
-#include <sys/signalfd.h>
-
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <csignal>
-#include <system_error>
 
 namespace headgate {
 namespace {
 
-sigset_t held_signals() {
+constexpr std::array held_signals{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
+
+void mask_held_signals(int how) {
     sigset_t signals;
     sigemptyset(&signals);
-    for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
-    return signals;
-}
-
-Descriptor open_signal_descriptor() {
-    const sigset_t signals = held_signals();
-    Descriptor descriptor{::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
-    if (!descriptor) throw std::system_error{errno, std::generic_category(), "cannot listen for signals"};
-    return descriptor;
+    for (const int number : held_signals) sigaddset(&signals, number);
+    ::pthread_sigmask(how, &signals, nullptr);
 }
 
 }  // namespace
 
+struct SignalListener::SignalSet : boost::asio::basic_signal_set<boost::asio::io_context::executor_type> {
+    using basic_signal_set::basic_signal_set;
+};
+
 void hold_signals() {
-    const sigset_t signals = held_signals();
-    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    mask_held_signals(SIG_BLOCK);
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
 }
 
 SignalListener::SignalListener(EventLoop& loop, std::function<void(int)> on_signal)
-    : poller_{loop.poller()},
-      on_signal_{std::move(on_signal)},
-      signals_{open_signal_descriptor()},
-      seat_{poller_.join(signals_.get(), *this)} {}
+    : loop_{loop}, on_signal_{std::move(on_signal)}, signals_{std::make_unique<SignalSet>(loop.io().get_executor())} {
+    for (const int number : held_signals) signals_->add(number);
+    mask_held_signals(SIG_UNBLOCK);
+    await_signal();
+}
 
-void SignalListener::on_turn() {
-    signalfd_siginfo received{};
-    while (::read(signals_.get(), &received, sizeof received) > 0) on_signal_(static_cast<int>(received.ssi_signo));
+SignalListener::~SignalListener() {
+    mask_held_signals(SIG_BLOCK);
+}
+
+void SignalListener::await_signal() {
+    signals_->async_wait([this](boost::system::error_code error, int number) {
+        if (error) return;
+        loop_.tick();
+        on_signal_(number);
+        await_signal();
+    });
 }
 
 }  // namespace headgate

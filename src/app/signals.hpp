@@ -1,30 +1,30 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "net/event_loop.hpp"
 
 namespace headgate {
 
-// Holds SIGHUP, SIGINT and SIGTERM back for a SignalListener, and ignores the signals that failed writes raise.
-// Threads inherit it, so it is called before there are any.
+// Holds SIGHUP, SIGINT, SIGTERM, SIGUSR1 and SIGUSR2 back for a SignalListener, and ignores the signals that failed
+// writes raise. Threads inherit it, so it is called before there are any.
 void hold_signals();
 
-// Gives the held signals to a loop, those that came before it included.
-class SignalListener final : Pollable {
+// Gives the held signals to a loop, those that came before it included. It lives on that loop's thread.
+class SignalListener {
 public:
     SignalListener(EventLoop& loop, std::function<void(int)> on_signal);
-    SignalListener(const SignalListener&) = delete;
-    SignalListener& operator=(const SignalListener&) = delete;
-    ~SignalListener() { poller_.leave(seat_); }
+    ~SignalListener();
 
 private:
-    void on_turn() override;
+    struct SignalSet;
 
-    Poller& poller_;
+    void await_signal();
+
+    EventLoop& loop_;
     std::function<void(int)> on_signal_;
-    Descriptor signals_;
-    Poller::Seat seat_;
+    std::unique_ptr<SignalSet> signals_;
 };
 
 }  // namespace headgate

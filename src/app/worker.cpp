@@ -1,57 +1,62 @@
 #include "app/worker.hpp"
 
 #include <fmt/format.h>
-#include <pthread.h>
 
+#include <algorithm>
+
+#include "base/service_thread.hpp"
+#include "net/acceptor.hpp"
 #include "net/handshake.hpp"
-#include "net/listener.hpp"
 
 namespace headgate {
 
-// This worker's side of one listener.
-class Worker::Door final : AcceptObserver, Entrance, Service {
+// This worker's side of one item of `listen`.
+class Worker::Listener final : AcceptObserver, AdmissionObserver, HandshakeObserver, Service {
 public:
-    Door(Worker& worker, std::size_t position, Descriptor socket)
-        : worker_{worker},
-          position_{position},
-          acceptor_{std::in_place, worker.loop_, std::move(socket), as_observer()} {}
+    explicit Listener(Worker& worker) : worker_{worker} {}
+
+    [[nodiscard]] bool accepts_from(const ListenerConfig& config) const { return config.sockets == config_.sockets; }
+
+    void configure(ListenerConfig config) {
+        config_ = std::move(config);
+        const std::vector<Descriptor>& sockets = config_.sockets->sockets;
+        AcceptObserver& observer = *this;
+        if (!acceptor_) acceptor_.emplace(worker_.loop_, sockets[worker_.position_ % sockets.size()], observer);
+    }
 
     void close() {
         // Closing resets the connections that wait to be accepted, whose clients think that they are in.
         constexpr int whole_backlog = 65535;
-        acceptor_->accept_waiting(whole_backlog);
+        if (acceptor_) acceptor_->accept_waiting(whole_backlog);
         acceptor_.reset();
+        config_.sockets.reset();
     }
 
 private:
-    AcceptObserver& as_observer() { return *this; }
-    [[nodiscard]] const ListenSettings& settings() const {
-        return worker_.proxy_.snapshot().config->settings.listeners[position_];
-    }
-
     void on_accepted(Descriptor descriptor, const IpAddress& peer) override {
         const bool trusted = is_trusted_proxy(peer);
-        const bool expects_proxy_header = settings().proxy_protocol;
-        if (expects_proxy_header && !trusted) return turn_away(peer);
-        ClientConnection* connection = worker_.clients_.admit(std::move(descriptor), peer, trusted);
-        if (connection == nullptr) return;
-        const std::shared_ptr<const ServerTls>& tls = worker_.tls_[position_];
-        if (!tls && !expects_proxy_header) return begin_http(*connection);
-        Entrance& entrance = *this;
-        connection->speak(std::make_unique<Handshake>(*connection, entrance, expects_proxy_header, tls));
+        if (config_.settings.proxy_protocol && !trusted) return warn_of_untrusted(peer);
+        worker_.clients_.admit(std::move(descriptor), peer, trusted, *this);
     }
 
-    void turn_away(const IpAddress& peer) {
+    void on_admitted(ClientConnection& connection) override {
+        const bool expects_proxy_header = config_.settings.proxy_protocol;
+        if (!config_.tls && !expects_proxy_header) return begin_http(connection);
+        HandshakeObserver& observer = *this;
+        connection.speak(std::make_unique<Handshake>(connection, observer, expects_proxy_header, config_.tls));
+    }
+
+    void warn_of_untrusted(const IpAddress& peer) {
         if (std::exchange(has_warned_, true)) return;
-        worker_.proxy_.log().warn(fmt::format(
+        worker_.proxy_.context().shared.console.warn(fmt::format(
             "closed a connection from {}: a listener with proxy_protocol serves only clients.trusted_proxies",
             peer.to_string()));
     }
 
-    bool on_out_of_descriptors() override { return worker_.proxy_.free_a_descriptor(); }
+    bool on_out_of_descriptors() override { return worker_.proxy_.context().free_a_descriptor(); }
 
     [[nodiscard]] bool is_trusted_proxy(const IpAddress& peer) const override {
-        return worker_.proxy_.snapshot().evaluator.is_trusted_proxy(peer);
+        return worker_.proxy_.context().snapshot->limiter.rules().is_trusted_proxy(peer);
     }
 
     void begin_http(ClientConnection& connection) override {
@@ -62,33 +67,37 @@ private:
         }
     }
 
-    void serve(ClientStream& stream) override { worker_.proxy_.serve(stream, settings().mode); }
+    void serve(ClientStream& stream) override {
+        config_.settings.mode == ListenMode::decide ? worker_.proxy_.decide(stream) : worker_.proxy_.forward(stream);
+    }
 
     Worker& worker_;
-    std::size_t position_;
+    ListenerConfig config_;
     std::optional<Acceptor> acceptor_;
     bool has_warned_ = false;
 };
 
-Worker::Worker(EventLoop& loop, ConnectionCounter& counter, Logs& logs, std::vector<Descriptor> sockets)
-    : loop_{loop}, clients_{loop, counter}, proxy_{clients_, logs} {
-    for (Descriptor& socket : sockets)
-        doors_.push_back(std::make_unique<Door>(*this, doors_.size(), std::move(socket)));
-}
+Worker::Worker(const WorkerPlace& place, ConnectionCounter& counter, SharedContext& shared)
+    : loop_{place.loop},
+      position_{place.position},
+      http1_{[this](ClientConnection& connection, Service& service, std::string_view received) {
+          http2_.serve(connection, service, received);
+      }},
+      clients_{loop_, counter},
+      proxy_{clients_, shared, place.all_loops} {}
 
 Worker::~Worker() {
     stop();
 }
 
-void Worker::start(WorkerConfig configs) {
-    follow(std::move(configs));
-    thread_ = std::thread{[this] {
-        ::pthread_setname_np(::pthread_self(), "headgate-worker");
+void Worker::start(WorkerConfig config) {
+    apply(std::move(config));
+    thread_ = start_service_thread("headgate-worker", [this] {
         loop_.run();
         clients_.close_all();
         // A store is destroyed on the thread that used it.
-        proxy_.adopt(nullptr);
-    }};
+        proxy_.drop_rules();
+    });
 }
 
 void Worker::stop() {
@@ -97,22 +106,35 @@ void Worker::stop() {
     thread_.join();
 }
 
-void Worker::follow(WorkerConfig configs) {
-    clients_.configure(configs.snapshot->config->settings.timeouts, configs.max);
-    tls_ = std::move(configs.tls);
-    proxy_.adopt(std::move(configs.snapshot));
+void Worker::apply(WorkerConfig config) {
+    clients_.configure(config.limiter.config->settings.timeouts, config.max);
+    proxy_.adopt(std::move(config.limiter), std::move(config.balancers));
+    std::vector<ListenerConfig>& wanted = config.listeners;
+    for (const std::unique_ptr<Listener>& listener : listeners_) {
+        const auto same = std::find_if(wanted.begin(), wanted.end(),
+                                       [&listener](const ListenerConfig& one) { return listener->accepts_from(one); });
+        if (same == wanted.end()) {
+            listener->close();
+        } else {
+            listener->configure(std::move(*same));
+            wanted.erase(same);
+        }
+    }
+    for (ListenerConfig& added : wanted) {
+        listeners_.emplace_back(std::make_unique<Listener>(*this))->configure(std::move(added));
+    }
 }
 
-void Worker::adopt(WorkerConfig configs, std::function<void()> done) {
-    loop_.post([this, next = std::move(configs), then = std::move(done)]() mutable {
-        follow(std::move(next));
+void Worker::adopt(WorkerConfig config, std::function<void()> done) {
+    loop_.post([this, next = std::move(config), then = std::move(done)]() mutable {
+        apply(std::move(next));
         then();
     });
 }
 
 void Worker::drain(std::function<void()> done) {
     loop_.post([this, then = std::move(done)] {
-        for (const std::unique_ptr<Door>& door : doors_) door->close();
+        for (const std::unique_ptr<Listener>& listener : listeners_) listener->close();
         clients_.drain(then);
     });
 }

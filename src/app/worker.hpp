@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "app/listeners.hpp"
 #include "http1/server.hpp"
 #include "http2/server.hpp"
 #include "proxy/proxy.hpp"
@@ -13,42 +14,49 @@ namespace headgate {
 
 // All that a worker takes from one set of rules.
 struct WorkerConfig {
-    std::shared_ptr<ConfigSnapshot> snapshot;
-    // For each listener; null for plain HTTP.
-    std::vector<std::shared_ptr<const ServerTls>> tls;
+    LimiterParts limiter;
+    // One for each server.
+    std::vector<Balancer> balancers;
+    std::vector<ListenerConfig> listeners;
     // With `connections` worked out.
     Maxima max;
+};
+
+// One worker among all.
+struct WorkerPlace {
+    EventLoop& loop;
+    std::size_t position = 0;
+    std::vector<EventLoop*> all_loops;
 };
 
 // A thread that accepts connections and serves their requests. Its calls come from the control thread;
 // the callbacks run on its own.
 class Worker {
 public:
-    // `sockets` are in the order of the settings' listeners.
-    Worker(EventLoop& loop, ConnectionCounter& counter, Logs& logs, std::vector<Descriptor> sockets);
+    Worker(const WorkerPlace& place, ConnectionCounter& counter, SharedContext& shared);
     ~Worker();
 
-    void start(WorkerConfig configs);
-    void adopt(WorkerConfig configs, std::function<void()> done);
+    void start(WorkerConfig config);
+    void adopt(WorkerConfig config, std::function<void()> done);
     // Stops accepting, and calls `done` when the last connection has closed.
     void drain(std::function<void()> done);
     void close_connections();
-    // Waits for the thread to end, cutting whatever is still under way.
+    // Waits for the thread to end, aborting whatever is still under way.
     void stop();
 
 private:
-    class Door;
+    class Listener;
 
-    void follow(WorkerConfig configs);
+    void apply(WorkerConfig config);
 
     EventLoop& loop_;
-    // Before `clients_`, whose connections refer to all of these.
-    std::vector<std::unique_ptr<Door>> doors_;
+    std::size_t position_;
+    // Before `clients_`, whose connections refer to all of these. A listener that a reload removes stays for them.
+    std::vector<std::unique_ptr<Listener>> listeners_;
     Http1Server http1_;
     Http2Server http2_;
     ConnectionSet clients_;
     Proxy proxy_;
-    std::vector<std::shared_ptr<const ServerTls>> tls_;
     std::thread thread_;
 };
 

@@ -116,6 +116,7 @@ std::optional<HostPort> HostPort::parse(std::string_view text, std::optional<std
 }
 
 std::string HostPort::to_string() const {
+    if (is_unix()) return host;
     const std::string shown = host.empty() ? "*" : host.find(':') == std::string::npos ? host : '[' + host + ']';
     return shown + ':' + std::to_string(port);
 }

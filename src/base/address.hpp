@@ -29,6 +29,8 @@ public:
     [[nodiscard]] bool is_private() const;
     // Keeps the first `bits` of the 128.
     [[nodiscard]] IpAddress masked(unsigned bits) const;
+    // An IPv6 client has a whole /64 to choose from.
+    [[nodiscard]] IpAddress as_one_client() const { return is_v4() ? *this : masked(64); }
 
     [[nodiscard]] std::string_view format(Text& space) const;
     [[nodiscard]] std::string to_string() const;
@@ -61,6 +63,12 @@ struct HostPort {
     [[nodiscard]] static std::optional<HostPort> parse(std::string_view text,
                                                        std::optional<std::uint16_t> default_port = std::nullopt);
     [[nodiscard]] std::string to_string() const;
+
+    // A Unix socket has the host `unix:PATH`, and no port.
+    static constexpr std::string_view unix_prefix = "unix:";
+    [[nodiscard]] static HostPort of_unix_path(const std::string& path) { return {std::string{unix_prefix} + path}; }
+    [[nodiscard]] bool is_unix() const { return host.starts_with(unix_prefix); }
+    [[nodiscard]] std::string unix_path() const { return host.substr(unix_prefix.size()); }
 
     friend auto operator<=>(const HostPort&, const HostPort&) = default;
 };

@@ -31,13 +31,20 @@ std::string from_utf16(std::string& bytes, const std::filesystem::path& file) {
 
 std::string read_text_file(const std::filesystem::path& file, std::size_t max_mebibytes) {
     std::ifstream stream{file, std::ios::binary};
+    const auto too_large = [&] {
+        return BadInput{"{} is larger than {} MiB; check that it is the right file", file.string(), max_mebibytes};
+    };
     std::string text;
+    // A pipe has no size, and a file may grow.
+    std::error_code no_size;
+    if (const std::uintmax_t size = std::filesystem::file_size(file, no_size); !no_size) {
+        if (size > max_mebibytes << 20) throw too_large();
+        text.reserve(size);
+    }
     std::array<char, 65536> block;
     while (stream.read(block.data(), block.size()) || stream.gcount() > 0) {
         text.append(block.data(), static_cast<std::size_t>(stream.gcount()));
-        if (text.size() > max_mebibytes << 20) {
-            throw BadInput{"{} is larger than {} MiB; check that it is the right file", file.string(), max_mebibytes};
-        }
+        if (text.size() > max_mebibytes << 20) throw too_large();
     }
     if (!stream.eof()) {
         throw BadInput{"cannot read {}: {}; check the path and its permissions", file.string(),

@@ -8,6 +8,7 @@
 #include "config/read_clients.hpp"
 #include "config/read_limits.hpp"
 #include "config/read_llm.hpp"
+#include "config/read_replies.hpp"
 #include "config/read_servers.hpp"
 #include "config/read_settings.hpp"
 #include "config/sentences.hpp"
@@ -52,10 +53,11 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
         throw BadInput{"{}; begin with `upstream: http://127.0.0.1:9000`, with a space after the colon",
                        root.is_empty() ? "the file is empty" : "the file is not a map of settings"};
     }
-    const Section top{root,
-                      {"listen", "upstream", "servers", "clients", "limits", "workers", "headers", "timeouts", "max",
-                       "log", "admin", "watch", "store", "llm"},
-                      "x-"};
+    const Section top{
+        root,
+        {"listen", "upstream", "servers", "clients", "limits", "workers", "headers", "timeouts", "max", "log", "admin",
+         "watch", "store", "llm", "cors", "reject", "request_headers", "response_headers"},
+        "x-"};
     Clients clients;
     Vocabulary vocabulary{clients};
     bool has_trusted_proxies = false;
@@ -63,6 +65,7 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
 
     auto config = std::make_shared<Config>();
     Settings& settings = config->settings = read_settings(top, has_trusted_proxies);
+    read_reply_settings(top, settings, vocabulary);
     std::vector<Route> routes = read_servers(top, settings, vocabulary);
     if (root.reading().options.needs_upstream && forwards_requests(settings) && !top.has("servers")) {
         top.require("upstream", "http://127.0.0.1:9000", [](const Setting& /*read_above*/) {});
@@ -72,6 +75,7 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
     std::shared_ptr<const llm::Policy> llm = read_llm(top, limits);
     if (!root.reading().errors.empty()) return nullptr;
 
+    summarize_replies(settings, limits.specs);
     warn_of_weak_limits(limits, clients, settings);
     for (std::size_t i = 0; i < limits.specs.size(); ++i) {
         config->sentences.push_back(describe_limit(limits.specs[i], limits.rules[i], settings.store.redis.has_value()));

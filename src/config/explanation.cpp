@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
+#include "config/forwarding_sentences.hpp"
 #include "config/quantities.hpp"
 #include "config/sentences.hpp"
 #include "llm/api.hpp"
@@ -77,8 +78,7 @@ std::string server_in_words(const Settings& settings, std::optional<std::size_t>
         return settings.servers.empty() ? "none is configured"
                                         : "none matches, so the answer is 404 and nothing is charged";
     std::vector<std::string> urls;
-    for (const UpstreamUrl& url : settings.servers[*server].upstreams)
-        urls.push_back((url.tls ? "https://" : "http://") + url.address.to_string());
+    for (const UpstreamUrl& url : settings.servers[*server].upstreams) urls.push_back(url.to_string());
     return fmt::format("{} ({})", settings.servers[*server].name, absl::StrJoin(urls, ", "));
 }
 
@@ -155,6 +155,11 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
     text += explained_line("server", context.take_ambiguous() != nullptr
                                          ? "none: the request has two values for user, and gets 400"
                                          : server_in_words(config.settings, server));
+    if (server) {
+        for (const std::string& step : describe_forwarding(config.settings.servers[*server]))
+            text += explained_line("", step);
+    }
+    if (config.settings.cors) text += explained_line("cors", describe_cors(*config.settings.cors));
     if (rules.speaks_of_models) text += call_in_words(context);
     text += rules.limits.empty() ? "\nThere are no limits.\n" : "\n";
     Charges charges;

@@ -3,63 +3,14 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.hpp"
 #include "config/limit_draft.hpp"
 #include "config/quantities.hpp"
+#include "config/read_replies.hpp"
 
 namespace headgate {
 namespace {
 
-constexpr std::size_t max_refusal_body = 65536;
-constexpr std::size_t max_refusal_field = 4096;
 constexpr Units most_keys = 2'000'000'000;
-
-std::string read_field_value(const Setting& value) {
-    std::string text = value.text();
-    const auto is_control = [](char c) { return (c >= 0 && c < ' ' && c != '\t') || c == 0x7F; };
-    if (text.size() > max_refusal_field || std::any_of(text.begin(), text.end(), is_control)) {
-        throw BadInput{"this cannot be sent in a header; write one line of at most {} bytes", max_refusal_field};
-    }
-    return text;
-}
-
-std::string read_field_name(const Setting& key) {
-    const std::string& name = key.written();
-    if (!is_token(name)) throw BadInput{"`{}` is not a header's name; use letters, digits and `-`", name};
-    if (equals_ignoring_case(name, "content-type"))
-        throw BadInput{"the type is no header here; give it as `content_type`"};
-    if (list_contains("content-length,transfer-encoding,connection,keep-alive,upgrade,te,trailer", name)) {
-        throw BadInput{"the gateway sets `{}` itself; remove it", name};
-    }
-    return name;
-}
-
-CustomRefusal read_refusal(const Setting& map) {
-    CustomRefusal refusal;
-    const Section section{map, {"status", "body", "content_type", "headers"}};
-    section.read("status", [&](const Setting& value) {
-        const auto status = static_cast<unsigned>(value.number(200, 599));
-        refusal.status = status;
-        if (status == 204 || status == 205 || status == 304) {
-            throw BadInput{"a {} reply can have no body, and a refusal has one; choose another status",
-                           *refusal.status};
-        }
-    });
-    section.read("body", [&](const Setting& value) {
-        refusal.body = value.text_or_nothing();
-        if (refusal.body->size() > max_refusal_body) throw BadInput{"the body is larger than 64 KiB; shorten it"};
-    });
-    section.read("content_type", [&](const Setting& value) { refusal.content_type = read_field_value(value); });
-    section.read("headers", [&](const Setting& headers) {
-        for (const SettingEntry& entry : headers.entries()) {
-            std::string name;
-            entry.key.attempt([&](const Setting& key) { name = read_field_name(key); });
-            entry.value.each(
-                [&](const Setting& value) { refusal.headers.emplace_back(name, read_field_value(value)); });
-        }
-    });
-    return refusal;
-}
 
 void read_sync(const Section& section, LimitSpec& spec, const Settings& settings) {
     section.read("sync", [&](const Setting& value) {
@@ -119,9 +70,8 @@ LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const S
     if (item.reading().errors.size() == errors_before) check_parameters(item, limit.rule);
 
     spec.advertise = advertises_by_default(limit);
-    section.read("advertise", [&](const Setting& value) { spec.advertise = value.flag(); });
+    read_limit_replies(section, spec, settings, vocabulary);
     section.read("mode", [&](const Setting& value) { spec.dry_run = value.choose({"enforce", "dry_run"}) == 1; });
-    section.read("reject", [&](const Setting& value) { spec.refusal = read_refusal(value); });
     section.read("max_keys",
                  [&](const Setting& value) { spec.max_keys = static_cast<std::size_t>(value.number(1, most_keys)); });
     section.read("ban", [&](const Setting& value) { spec.ban = value.duration(); });

@@ -6,6 +6,38 @@
 #include "config/read_pem.hpp"
 
 namespace headgate {
+namespace {
+
+// What fits in sockaddr_un.
+constexpr std::size_t max_socket_path = 107;
+
+HostPort read_any_address(const Setting& value) {
+    // `unix:8080` has always been a host of that name.
+    const bool is_unix =
+        starts_with_ignoring_case(value.text(), HostPort::unix_prefix) && !HostPort::parse(value.text());
+    return is_unix ? read_unix_address(value) : read_listen_address(value);
+}
+
+unsigned read_socket_mode(const Setting& value) {
+    const std::string text = value.text();
+    const std::string digits = text.substr(text.starts_with("0o") ? 2 : text.size() == 4 && text[0] == '0');
+    if (digits.size() != 3 || digits.find_first_not_of("01234567") != std::string::npos) {
+        throw BadInput{"`socket_mode` cannot be `{}`; write permissions in octal, such as 0660", text};
+    }
+    return static_cast<unsigned>(std::stoul(digits, nullptr, 8));
+}
+
+}  // namespace
+
+HostPort read_unix_address(const Setting& value) {
+    const std::string written = value.text().substr(HostPort::unix_prefix.size());
+    const std::string path = value.path_of(written.substr(written.starts_with("///") ? 2 : 0)).lexically_normal();
+    if (written.empty() || path.ends_with('/') || path.size() > max_socket_path) {
+        throw BadInput{"`{}` cannot be a socket; write one such as unix:/run/app.sock, of at most {} bytes", path,
+                       max_socket_path};
+    }
+    return HostPort::of_unix_path(path);
+}
 
 HostPort read_listen_address(const Setting& value) {
     const std::string text = value.text();
@@ -18,11 +50,15 @@ HostPort read_listen_address(const Setting& value) {
 }
 
 ListenSettings read_listener(const Setting& item, bool has_trusted_proxies) {
-    if (!item.is_map()) return {.address = read_listen_address(item)};
+    if (!item.is_map()) return {.address = read_any_address(item)};
     ListenSettings listener{.address = {}};
-    const Section section{item, {"address", "tls", "proxy_protocol", "mode"}};
+    const Section section{item, {"address", "tls", "proxy_protocol", "mode", "socket_mode"}};
     section.require("address", "127.0.0.1:8080",
-                    [&](const Setting& value) { listener.address = read_listen_address(value); });
+                    [&](const Setting& value) { listener.address = read_any_address(value); });
+    section.read("socket_mode", [&](const Setting& value) {
+        if (!listener.address.is_unix()) throw BadInput{"only a Unix socket has a `socket_mode`; remove it"};
+        listener.socket_mode = read_socket_mode(value);
+    });
     section.read("tls", [&](const Setting& list) {
         list.each([&](const Setting& tls) { listener.certificates.push_back(read_certificate(tls)); });
     });
@@ -39,11 +75,13 @@ ListenSettings read_listener(const Setting& item, bool has_trusted_proxies) {
 
 void check_address_is_free(const HostPort& address, const std::vector<ListenSettings>& listeners) {
     const auto clashes = [&address](const ListenSettings& other) {
+        if (address.is_unix()) return other.address == address;
         return other.address.port == address.port &&
                (other.address.host == address.host || other.address.host.empty() || address.host.empty());
     };
-    if (address.port != 0 && std::any_of(listeners.begin(), listeners.end(), clashes)) {
-        throw BadInput{"{} is listened on already; choose another port", address.to_string()};
+    if ((address.port != 0 || address.is_unix()) && std::any_of(listeners.begin(), listeners.end(), clashes)) {
+        throw BadInput{"{} is listened on already; choose another {}", address.to_string(),
+                       address.is_unix() ? "path" : "port"};
     }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "config/read_forwarding.hpp"
+#include "config/read_listeners.hpp"
 #include "config/read_pem.hpp"
 #include "config/read_selector.hpp"
 #include "config/read_settings.hpp"
@@ -12,6 +14,7 @@ namespace {
 
 UpstreamUrl read_upstream_url(const Setting& value) {
     const std::string text = value.text();
+    if (starts_with_ignoring_case(text, "unix:")) return {read_unix_address(value)};
     // Checked first, so that no other error repeats a password.
     if (text.find_first_of("@?") != std::string::npos) {
         throw BadInput{"an upstream's URL has no user, password or query; write http://HOST:PORT"};
@@ -27,8 +30,7 @@ UpstreamUrl read_upstream_url(const Setting& value) {
     if (!address || address->port == 0) {
         throw BadInput{"`{}` names no host and port; write http://HOST:PORT, with a port from 1 to 65535", text};
     }
-    if (!rest.empty()) throw BadInput{"an upstream's URL has no path, since requests keep theirs; remove `/{}`", rest};
-    return {std::move(*address), tls};
+    return {std::move(*address), tls, parse_path_prefix("/" + std::string{rest})};
 }
 
 std::vector<UpstreamUrl> read_upstreams(const Setting& list) {
@@ -38,9 +40,10 @@ std::vector<UpstreamUrl> read_upstreams(const Setting& list) {
 }
 
 void read_host_policy(const Setting& value, ServerSettings& server) {
-    if (value.is("preserve")) return;
-    server.host_policy = value.is("upstream") ? HostPolicy::upstream : HostPolicy::fixed;
-    if (server.host_policy == HostPolicy::upstream) return;
+    server.host_policy = value.is("preserve")   ? HostPolicy::preserve
+                         : value.is("upstream") ? HostPolicy::upstream
+                                                : HostPolicy::fixed;
+    if (server.host_policy != HostPolicy::fixed) return;
     server.fixed_host = value.text();
     if (!HostPort::parse(server.fixed_host, 80)) {
         throw BadInput{"`host` cannot be `{}`; write preserve, upstream or a name such as api.example.com",
@@ -90,8 +93,11 @@ void read_upstream_tls(const Setting& map, ServerSettings& server) {
     }
 }
 
-void read_server(const Setting& item, ServerSettings& server, Route& route, Vocabulary& vocabulary) {
-    const Section section{item, {"name", "upstream", "match", "timeouts", "host", "balance", "health", "tls"}};
+void read_server(const Setting& item, const Settings& settings, ServerSettings& server, Route& route,
+                 Vocabulary& vocabulary) {
+    const Section section{item,
+                          {"name", "upstream", "match", "timeouts", "host", "balance", "health", "tls", "protocol",
+                           "max", "buffer_requests", "strip_prefix", "request_headers", "response_headers"}};
     section.require("name", "api", [&](const Setting& value) {
         route.server = server.name = read_name(value);
         if (std::count(vocabulary.servers.begin(), vocabulary.servers.end(), server.name) > 0) {
@@ -104,8 +110,9 @@ void read_server(const Setting& item, ServerSettings& server, Route& route, Voca
     section.read("match",
                  [&](const Setting& value) { route.match = read_selector(value, vocabulary, Stage::routing); });
     section.read("timeouts", [&](const Setting& value) {
-        read_upstream_timeouts(Section{value, {"connect", "upstream", "stall"}}, server.timeouts);
+        read_upstream_timeouts(Section{value, {"connect", "upstream", "stall", "pool"}}, server.timeouts);
     });
+    read_forwarding(section, settings.max, server, vocabulary);
     section.read("host", [&](const Setting& value) { read_host_policy(value, server); });
     section.read("balance", [&](const Setting& value) { read_balance(value, server, route, vocabulary); });
     section.read("health", [&](const Setting& value) { server.health = read_health(value); });
@@ -116,6 +123,9 @@ void read_server(const Setting& item, ServerSettings& server, Route& route, Voca
 
 std::vector<Route> read_servers(const Section& top, Settings& settings, Vocabulary& vocabulary) {
     std::vector<Route> routes;
+    ServerSettings defaults{.timeouts = settings.timeouts, .max_body = settings.max.body};
+    read_header_edits(top, defaults, vocabulary);
+    settings.response_headers = defaults.response_headers;
     if (top.has("servers")) top.forbid({"upstream"}, "and `servers` exclude each other; move it into a server");
     top.read("servers", [&](const Setting& list) {
         list.each([&](const Setting& item) {
@@ -123,16 +133,24 @@ std::vector<Route> read_servers(const Section& top, Settings& settings, Vocabula
                 item.warn(fmt::format("no request reaches this server, since `{}` takes them all; put that one last",
                                       routes.back().server));
             }
-            settings.servers.push_back({.timeouts = settings.timeouts});
-            read_server(item, settings.servers.back(), routes.emplace_back(), vocabulary);
+            settings.servers.push_back(defaults);
+            read_server(item, settings, settings.servers.back(), routes.emplace_back(), vocabulary);
         });
     });
     top.read("upstream", [&](const Setting& value) {
-        settings.servers.push_back(
-            {.name = "default", .upstreams = read_upstreams(value), .timeouts = settings.timeouts});
+        defaults.name = "default";
+        defaults.upstreams = read_upstreams(value);
+        settings.servers.push_back(defaults);
         routes.push_back({.server = "default"});
         vocabulary.servers.emplace_back("default");
     });
+    if (!top.has("servers") && !top.has("upstream")) {
+        top.forbid({"request_headers"}, "has no use without an upstream; add one, or remove it");
+    }
+    settings.largest_body = settings.max.body;
+    for (const ServerSettings& server : settings.servers) {
+        settings.largest_body = std::max(settings.largest_body, server.max_body);
+    }
     return routes;
 }
 

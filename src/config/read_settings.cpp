@@ -14,9 +14,10 @@ namespace {
 constexpr Units max_workers = 1024;
 constexpr std::uint64_t least_header_size = 256;
 constexpr std::uint64_t most_header_size = 1 << 20;
+constexpr std::uint64_t least_buffered = 1 << 20;
 
 void read_timeouts(const Setting& map, Timeouts& timeouts) {
-    const Section section{map, {"header", "idle", "connect", "upstream", "stall", "lame_duck", "drain"}};
+    const Section section{map, {"header", "idle", "connect", "upstream", "stall", "pool", "lame_duck", "drain"}};
     section.read("header", [&](const Setting& value) { timeouts.header = value.duration(); });
     section.read("idle", [&](const Setting& value) { timeouts.idle = timeouts.trusted_idle = value.duration(); });
     section.read("lame_duck", [&](const Setting& value) { timeouts.lame_duck = value.duration({}); });
@@ -25,7 +26,7 @@ void read_timeouts(const Setting& map, Timeouts& timeouts) {
 }
 
 void read_maxima(const Setting& map, Maxima& max) {
-    const Section section{map, {"header", "body", "connections", "connections_per_ip", "inspected_body"}};
+    const Section section{map, {"header", "body", "connections", "connections_per_ip", "inspected_body", "buffered"}};
     section.read("header", [&](const Setting& value) {
         max.header = parse_size(value.text());
         if (max.header < least_header_size || max.header > most_header_size) {
@@ -40,6 +41,10 @@ void read_maxima(const Setting& map, Maxima& max) {
         if (max.inspected_body < 1U || max.inspected_body > 1U << 30) {
             throw BadInput{"`inspected_body` cannot be {}; choose from 1B to 1GiB", value.text()};
         }
+    });
+    section.read("buffered", [&](const Setting& value) {
+        max.buffered = parse_size(value.text());
+        if (max.buffered < least_buffered) throw BadInput{"`buffered` cannot be {}; choose 1MiB or more", value.text()};
     });
     section.read("connections", [&](const Setting& value) {
         if (!value.is("auto") && !value.is("unlimited")) max.connections = value.number(1, max_amount);
@@ -89,6 +94,7 @@ void read_upstream_timeouts(const Section& section, Timeouts& timeouts) {
     section.read("connect", [&](const Setting& value) { timeouts.connect = value.duration(); });
     section.read("upstream", [&](const Setting& value) { timeouts.upstream = value.duration(); });
     section.read("stall", [&](const Setting& value) { timeouts.stall = value.duration(); });
+    section.read("pool", [&](const Setting& value) { timeouts.pool = value.duration(); });
 }
 
 Settings read_settings(const Section& top, bool has_trusted_proxies) {

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "config/forwarding_sentences.hpp"
 #include "config/limit_draft.hpp"
 #include "config/near_miss.hpp"
 #include "config/quantities.hpp"
@@ -188,6 +189,8 @@ std::string describe_limit(const LimitSpec& spec, const LimitRule& rule, bool wi
         if (rule.fair) text += ", taking turns by " + attribute_in_words(*rule.fair);
     }
     if (spec.counts_by_status) text += "; only replies with " + statuses_in_words(rule.counted) + " count";
+    if (spec.replies && !spec.replies->advertised.empty())
+        text += "; told in " + describe_fields(spec.replies->advertised);
     if (spec.ban > Duration{}) text += "; a refusal bans for " + describe_duration(spec.ban);
     if (rule.missing != Missing::ip) {
         text += fmt::format("; a request that lacks the attribute is {}",

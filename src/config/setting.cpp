@@ -55,29 +55,36 @@ bool Setting::attempt(const std::function<void(const Setting&)>& read) const {
     }
 }
 
-std::string Setting::expanded() const {
-    std::string text;
+std::vector<TextPiece> Setting::pieces() const {
+    if (is_empty()) throw BadInput{"`{}` has no value; give it one, or remove it", name_};
+    if (!is_scalar()) {
+        throw BadInput{"`{}` takes one value here, not a {}; put this in quotes if it is meant as text", name_,
+                       is_list() ? "list" : "map"};
+    }
+    std::vector<TextPiece> all(1);
     std::string_view rest = written();
     for (std::size_t open = 0; (open = rest.find("${")) != std::string_view::npos;) {
-        text += rest.substr(0, open);
+        all.back().text += rest.substr(0, open);
         const bool escaped = open > 0 && rest[open - 1] == '$';
         rest.remove_prefix(open + 2);
         if (escaped) {
-            text += '{';
+            all.back().text += '{';
         } else if (rest.find('}') == std::string_view::npos) {
             throw BadInput{"`${{` is not closed; put this in quotes, as \"${{NAME}}\""};
         } else {
-            text += substitute(reading_->options, take_until(rest, '}'));
+            all.push_back({substitute(reading_->options, take_until(rest, '}')), true});
+            all.emplace_back();
         }
     }
-    return text.append(rest);
+    all.back().text += rest;
+    std::erase_if(all, [](const TextPiece& piece) { return piece.text.empty(); });
+    return all;
 }
 
 std::string Setting::text_or_nothing() const {
-    if (is_scalar()) return expanded();
-    if (is_empty()) throw BadInput{"`{}` has no value; give it one, or remove it", name_};
-    throw BadInput{"`{}` takes one value here, not a {}; put this in quotes if it is meant as text", name_,
-                   is_list() ? "list" : "map"};
+    std::string text;
+    for (const TextPiece& piece : pieces()) text += piece.text;
+    return text;
 }
 
 std::string Setting::text() const {

@@ -25,6 +25,12 @@ struct Reading {
 
 struct SettingEntry;
 
+// A stretch of a value: as it was written, or what a `${NAME}` stands for.
+struct TextPiece {
+    std::string text;
+    bool is_from_environment = false;
+};
+
 // One value of the rules file. What reads it throws BadInput, and the innermost `attempt` records that as an error at
 // its own place, so that one mistake does not hide the next.
 class Setting {
@@ -51,6 +57,7 @@ public:
     // Never empty.
     [[nodiscard]] std::string text() const;
     [[nodiscard]] std::string text_or_nothing() const;
+    [[nodiscard]] std::vector<TextPiece> pieces() const;
     [[nodiscard]] bool is(std::string_view keyword) const;
     [[nodiscard]] bool flag() const;
     [[nodiscard]] Units number(Units least, Units most) const;
@@ -76,8 +83,6 @@ public:
     [[nodiscard]] std::vector<SettingEntry> entries() const;
 
 private:
-    [[nodiscard]] std::string expanded() const;
-
     const YamlNode* node_;
     Reading* reading_;
     std::string name_;

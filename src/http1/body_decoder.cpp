@@ -92,8 +92,7 @@ bool BodyDecoder::parse_trailers() {
         if (line.find(':') == std::string_view::npos) return false;
         const std::string_view name = take_until(line, ':');
         if (!is_token(name) || !is_field_value(line)) return false;
-        // What frames, routes or attributes a message has no place at its end.
-        if (identify_field(name) == FieldId::other) trailers_.add(name, trim(line), FieldId::other);
+        if (may_be_trailer(name)) trailers_.add(name, trim(line), FieldId::other);
     }
     return true;
 }

@@ -40,8 +40,10 @@ public:
     // Reads once and throws the bytes away.
     [[nodiscard]] Io discard_input();
     [[nodiscard]] bool has_input() const { return !input_.empty(); }
+    [[nodiscard]] std::string_view input() const { return input_.view(); }
 
     [[nodiscard]] Buffer& output() { return output_; }
+    [[nodiscard]] const Buffer& output() const { return output_; }
     void write_field(std::string_view name, std::string_view value) { output_.append(name, ": ", value, "\r\n"); }
     // Writes the field that frames the body, and the blank line.
     void end_head(Framing body);

@@ -12,36 +12,34 @@ constexpr int steps_per_turn = 64;
 constexpr Duration linger_silence = std::chrono::seconds{2};
 constexpr Duration longest_linger = std::chrono::seconds{30};
 constexpr std::string_view status_line_start = "HTTP/1.1 ";
+constexpr std::string_view http2_preface_head = "PRI * HTTP/2.0\r\n\r\n";
 
 }  // namespace
 
-void Http1Session::attach(ClientConnection& connection, Service& service, std::unique_ptr<Http1Session>& home,
-                          bool is_new) {
+void Http1Session::attach(ClientConnection& connection, Service& service, bool is_new) {
     connection_ = &connection;
     service_ = &service;
-    home_ = &home;
     codec_.attach(&connection.socket());
     codec_.read_ahead();
     request_.peer = connection.peer();
     request_.secure = connection.socket().is_tls();
     stage_ = Stage::awaiting_head;
-    header_timeout_is_set_ = is_new;
+    header_timeout_is_set_ = is_first_request_ = is_new;
 }
 
 void Http1Session::detach() {
-    if (handler_ != nullptr) std::exchange(handler_, nullptr)->on_client_gone();
+    if (handler_) std::exchange(handler_, nullptr)->on_client_gone();
     codec_.attach(nullptr);
-    pool_.give_back(std::move(*home_));
 }
 
-void Http1Session::on_ready() {
+Http1Session::Outcome Http1Session::on_ready() {
     if (stage_ == Stage::finished) stage_ = Stage::wrapping_up;
     if (stage_ == Stage::serving) {
         if (codec_.flush() == Io::failed) connection_->close();
         watch_for_departure();
         if (!connection_->is_closed()) handler_->on_progress();
     }
-    run();
+    return run();
 }
 
 void Http1Session::on_deadline() {
@@ -52,7 +50,7 @@ void Http1Session::on_deadline() {
     serve({408, "the request's head did not arrive in time"});
 }
 
-void Http1Session::run() {
+Http1Session::Outcome Http1Session::run() {
     Step step = Step::again;
     for (int steps = 0; step == Step::again && !connection_->is_closed(); ++steps) {
         if (steps == steps_per_turn) {
@@ -67,15 +65,21 @@ void Http1Session::run() {
             case Stage::lingering: step = linger(); break;
         }
     }
-    if (step == Step::idle) return detach();
+    if (step == Step::idle) return Outcome::idle;
     if (stage_ != Stage::finished) codec_.rest();
+    return step == Step::is_http2 ? Outcome::is_http2 : Outcome::busy;
 }
 
 Http1Session::Step Http1Session::await_head() {
     if (!codec_.has_input() && !connection_->socket().may_read()) return Step::idle;
     const HeadText head = codec_.read_head(connection_->set().max_header());
     switch (head.status) {
-        case HeadText::Status::complete: head_text_ = head.text; return serve({});
+        case HeadText::Status::complete:
+            head_text_ = head.text;
+            if (!std::exchange(is_first_request_, false) || request_.secure || head.text != http2_preface_head)
+                return serve({});
+            head_text_ += codec_.input();
+            return Step::is_http2;
         case HeadText::Status::closed: return close();
         case HeadText::Status::malformed: return serve({400, "this is not HTTP, or its lines do not end in CRLF"});
         case HeadText::Status::too_large:
@@ -96,8 +100,9 @@ Http1Session::Step Http1Session::serve(HttpError error) {
         request_ = {.version = "HTTP/1.1", .peer = request_.peer, .secure = request_.secure, .error = error};
     } else {
         current_.keep_alive = parse_request_head(head_text_, request_);
-        current_.owes_continue =
-            request_.head.fields.has(FieldId::expect) && !request_.body.is_empty() && !speaks_1_0();
+        if (request_.head.fields.has(FieldId::expect) && !request_.body.is_empty() && !speaks_1_0()) {
+            current_.upload = Upload::awaiting_continue;
+        }
     }
     codec_.incoming_body().start(request_.body);
     header_timeout_is_set_ = false;
@@ -114,10 +119,11 @@ Http1Session::Step Http1Session::serve(HttpError error) {
 void Http1Session::watch_for_departure() {
     Socket& socket = connection_->socket();
     if (socket.is_broken()) return connection_->close();
-    if (!socket.peer_finished() || current_.is_tunnel || std::exchange(current_.saw_half_close, true)) return;
-    if (!current_.reply_begun) {
+    if (!socket.peer_finished() || current_.reply == Reply::tunnel || std::exchange(current_.saw_half_close, true))
+        return;
+    if (!reply_has_begun()) {
         codec_.output().append(status_line_start);
-        current_.version_is_sent = true;
+        current_.reply = Reply::version_sent;
         flush();
     } else if (socket.may_write() && codec_.incoming_body().has_ended()) {
         connection_->close();
@@ -125,17 +131,18 @@ void Http1Session::watch_for_departure() {
 }
 
 BodyPiece Http1Session::read_body() {
-    if (std::exchange(current_.owes_continue, false) && !current_.reply_begun) {
+    if (current_.upload == Upload::awaiting_continue && !reply_has_begun()) {
         send_interim({.status = 100, .reason = "Continue"});
         if (codec_.flush() == Io::failed) connection_->close();
     }
     const BodyPiece piece = codec_.read_body();
-    current_.awaits_body = piece.next == BodyPiece::Next::wait && !current_.reply_begun;
+    current_.upload = piece.next == BodyPiece::Next::wait && !reply_has_begun() ? Upload::awaiting_bytes : Upload::open;
     return piece;
 }
 
 void Http1Session::write_head(const ReplyHead& head) {
-    const std::string_view start = std::exchange(current_.version_is_sent, false) ? "" : status_line_start;
+    const std::string_view start =
+        std::exchange(current_.reply, Reply::none) == Reply::version_sent ? "" : status_line_start;
     codec_.output().append(start, Digits{head.status}, " ", head.reason, "\r\n");
     for (const Field& field : head.fields) codec_.write_field(field.name, field.value);
 }
@@ -147,22 +154,22 @@ void Http1Session::send_interim(const ReplyHead& head) {
 }
 
 void Http1Session::begin_reply(const ReplyHead& head, Framing body) {
-    current_.reply_begun = true;
-    current_.awaits_body = false;
-    current_.is_tunnel = head.status == 101;
+    write_head(head);
+    current_.reply = Reply::framed;
     if (body.kind == Framing::Kind::chunked || body.kind == Framing::Kind::until_close) {
-        current_.reply_ends_by_close = current_.is_tunnel || speaks_1_0();
-        body.kind = current_.reply_ends_by_close ? Framing::Kind::until_close : Framing::Kind::chunked;
+        if (head.status == 101 || speaks_1_0())
+            current_.reply = head.status == 101 ? Reply::tunnel : Reply::ends_by_close;
+        body.kind = current_.reply == Reply::framed ? Framing::Kind::chunked : Framing::Kind::until_close;
     }
     // A client that was not asked for its body may send it or not, so what comes next could be either.
-    const bool body_is_a_burden =
-        current_.owes_continue || (head.status >= 300 && codec_.incoming_body().sized_remainder() > max_discarded_body);
-    if (current_.reply_ends_by_close || body_is_a_burden || connection_->set().is_draining())
+    const bool body_is_a_burden = std::exchange(current_.upload, Upload::open) == Upload::awaiting_continue ||
+                                  (head.status >= 300 && codec_.incoming_body().sized_remainder() > max_discarded_body);
+    if (current_.reply != Reply::framed || body_is_a_burden || connection_->set().is_draining()) {
         current_.keep_alive = false;
-
-    write_head(head);
-    if (current_.is_tunnel) {
+    }
+    if (current_.reply == Reply::tunnel || head.fields.has(FieldId::upgrade))
         codec_.write_field("Connection", "upgrade");
+    if (current_.reply == Reply::tunnel) {
         codec_.incoming_body().start({Framing::Kind::until_close});
     } else if (!current_.keep_alive || speaks_1_0()) {
         codec_.write_field("Connection", current_.keep_alive ? "keep-alive" : "close");
@@ -184,16 +191,16 @@ Socket* Http1Session::bare_socket() {
 }
 
 void Http1Session::finish() {
-    handler_ = nullptr;
+    handler_.reset();
     stage_ = Stage::finished;
     // It is sent with the loop's other writes.
     yield();
 }
 
 void Http1Session::abort() {
-    handler_ = nullptr;
+    handler_.reset();
     stage_ = Stage::wrapping_up;
-    if (codec_.flush() != Io::done || current_.reply_ends_by_close) connection_->socket().reset();
+    if (codec_.flush() != Io::done || current_.reply >= Reply::ends_by_close) connection_->socket().reset();
     connection_->close();
 }
 

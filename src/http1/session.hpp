@@ -6,31 +6,35 @@
 #include "http1/codec.hpp"
 #include "message/client_stream.hpp"
 #include "net/client_connection.hpp"
-#include "net/object_pool.hpp"
 
 namespace headgate {
 
-// Serves a client's HTTP/1 requests one after another. A connection has one only while something is under way:
-// when it falls idle, the session goes back to the recycler and `home` is left empty.
+// Serves a client's HTTP/1 requests one after another.
 class Http1Session final : ClientStream {
 public:
-    Http1Session(BufferPool& buffers, ObjectPool<Http1Session>& pool) : pool_{pool}, codec_{buffers} {}
+    enum class Outcome { busy, idle, is_http2 };
+
+    explicit Http1Session(BufferPool& buffers) : codec_{buffers} {}
 
     // `is_new`: the connection has had no request, so its header timeout is already running.
-    void attach(ClientConnection& connection, Service& service, std::unique_ptr<Http1Session>& home, bool is_new);
+    void attach(ClientConnection& connection, Service& service, bool is_new);
     // Tells the handler, if there is one, that its client is gone.
     void detach();
 
-    void on_ready();
+    [[nodiscard]] Outcome on_ready();
+    // After `is_http2`: all that has been read.
+    [[nodiscard]] std::string_view received() const { return head_text_; }
     void on_deadline();
-    [[nodiscard]] bool awaits_client() const { return current_.awaits_body || !connection_->socket().may_write(); }
+    [[nodiscard]] bool awaits_client() const {
+        return current_.upload == Upload::awaiting_bytes || !connection_->socket().may_write();
+    }
 
 private:
     enum class Stage { awaiting_head, serving, finished, wrapping_up, lingering };
-    enum class Step { again, wait, idle };
+    enum class Step { again, wait, idle, is_http2 };
 
     [[nodiscard]] const Request& request() const override { return request_; }
-    void set_handler(RequestHandler& handler) override { handler_ = &handler; }
+    void set_handler(Pooled<RequestHandler> handler) override { handler_ = std::move(handler); }
     void yield() override { connection_->socket().wake(); }
     [[nodiscard]] BodyPiece read_body() override;
     [[nodiscard]] const Fields* trailers() const override { return codec_.incoming_body().trailers(); }
@@ -44,7 +48,7 @@ private:
     void finish() override;
     void abort() override;
 
-    void run();
+    Outcome run();
     Step await_head();
     Step serve(HttpError error);
     void watch_for_departure();
@@ -55,29 +59,28 @@ private:
     Step close();
     void write_head(const ReplyHead& head);
     [[nodiscard]] bool speaks_1_0() const { return request_.version.back() == '0'; }
+    [[nodiscard]] bool reply_has_begun() const { return current_.reply >= Reply::framed; }
 
-    ObjectPool<Http1Session>& pool_;
     ClientConnection* connection_ = nullptr;
     Service* service_ = nullptr;
-    std::unique_ptr<Http1Session>* home_ = nullptr;
-    RequestHandler* handler_ = nullptr;
+    Pooled<RequestHandler> handler_;
     Http1Codec codec_;
     // The request's views point here, so that the input buffer is free to go.
     std::string head_text_;
     Request request_;
     Stage stage_ = Stage::awaiting_head;
     bool header_timeout_is_set_ = false;
+    bool is_first_request_ = false;
     SteadyTime linger_until_;
 
+    // `version_sent`: only the first bytes of the status line have gone.
+    enum class Reply { none, version_sent, framed, ends_by_close, tunnel };
+    enum class Upload { open, awaiting_continue, awaiting_bytes };
     struct Progress {
+        Reply reply = Reply::none;
+        Upload upload = Upload::open;
         bool keep_alive = false;
-        bool owes_continue = false;
-        bool awaits_body = false;
-        bool reply_begun = false;
-        bool reply_ends_by_close = false;
-        bool is_tunnel = false;
         bool saw_half_close = false;
-        bool version_is_sent = false;
         bool stall_timeout_is_set = false;
         std::uint64_t discarded = 0;
     };

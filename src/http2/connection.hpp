@@ -3,13 +3,14 @@
 #include <memory>
 #include <vector>
 
+#include "http2/session.hpp"
 #include "http2/stream.hpp"
 #include "net/client_connection.hpp"
 #include "net/object_pool.hpp"
 
 namespace headgate {
 
-// Carries bytes between a client's socket and nghttp2, and gives each stream to the service as a request.
+// A client's HTTP/2 connection. It gives each stream to the service as a request.
 class Http2Connection final : public Protocol {
 public:
     static constexpr std::uint32_t max_streams = 128;
@@ -18,7 +19,9 @@ public:
     // How far streams that the client resets may run ahead of those that it lets finish.
     static constexpr unsigned max_resets_ahead = 500;
 
-    Http2Connection(ClientConnection& client, Service& service, ObjectPool<Http2Stream>& pool);
+    // `received` was read from the socket before.
+    Http2Connection(ClientConnection& client, Service& service, ObjectPool<Http2Stream>& pool,
+                    std::string_view received);
     ~Http2Connection() override;
 
     void on_ready() override;
@@ -29,19 +32,17 @@ public:
     [[nodiscard]] ClientConnection& client() { return client_; }
     [[nodiscard]] Service& service() { return service_; }
     [[nodiscard]] nghttp2_session* session() const { return session_.get(); }
-    void attend_soon(Http2Stream& stream);
+    void process_soon(Http2Stream& stream);
     void send_soon();
 
 private:
     friend struct Http2Callbacks;
     enum class Awaiting { first_request, streams, next_request, room_to_write, end_of_input };
 
-    void receive();
-    void attend();
-    Io send();
+    void process();
     void linger();
     void await(Io output, bool has_sent);
-    void say_goodbye(std::uint32_t error);
+    void send_goaway(std::uint32_t error);
 
     void open_stream(std::int32_t id);
     void close_stream(Http2Stream& stream, std::uint32_t error);
@@ -50,14 +51,14 @@ private:
     ClientConnection& client_;
     Service& service_;
     ObjectPool<Http2Stream>& pool_;
-    Buffer output_;
-    std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
+    Http2Session session_;
     std::vector<std::unique_ptr<Http2Stream>> streams_;
-    std::vector<Http2Stream*> needing_attention_;
-    std::vector<Http2Stream*> attended_;
+    std::vector<Http2Stream*> pending_;
+    std::vector<Http2Stream*> processing_;
     Awaiting awaiting_ = Awaiting::first_request;
     unsigned resets_ahead_ = 0;
-    std::uint64_t bytes_sent_ = 0;
+    // All but one of these count toward `max.connections`.
+    unsigned streams_with_room_ = 0;
     // `on_ready` is running, and has yet to send.
     bool will_send_ = false;
 };

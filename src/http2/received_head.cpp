@@ -1,6 +1,7 @@
 #include "http2/received_head.hpp"
 
 #include "base/text.hpp"
+#include "message/local_reply.hpp"
 #include "message/validity.hpp"
 
 namespace headgate {
@@ -63,9 +64,24 @@ void ReceivedHead::describe(Request& request, bool has_body) {
     }
 }
 
+// nghttp2 has checked that `:status` comes first, and has three digits.
+unsigned ReceivedHead::status() const {
+    return fields_.empty() ? 0
+                           : parse_integer<unsigned>(std::string_view{text_}.substr(fields_[0].name, 3)).value_or(0);
+}
+
+void ReceivedHead::describe(ReplyHead& reply) const {
+    reply.status = status();
+    reply.reason = reason_phrase(reply.status);
+    reply.fields.clear();
+    for_each([&reply](std::string_view name, std::string_view value) {
+        if (!name.starts_with(':')) reply.fields.add(name, value);
+    });
+}
+
 bool ReceivedHead::describe_trailers(Fields& trailers) const {
     for_each([&trailers](std::string_view name, std::string_view value) {
-        if (identify_field(name) == FieldId::other) trailers.add(name, value, FieldId::other);
+        if (may_be_trailer(name)) trailers.add(name, value, FieldId::other);
     });
     return !overflow_;
 }

@@ -17,6 +17,9 @@ public:
 
     // The views point into this object.
     void describe(Request& request, bool has_body);
+    void describe(ReplyHead& reply) const;
+    // Of a reply.
+    [[nodiscard]] unsigned status() const;
     // False when the block was too large.
     [[nodiscard]] bool describe_trailers(Fields& trailers) const;
 

@@ -7,8 +7,8 @@ namespace headgate {
 Http2Server::Http2Server() = default;
 Http2Server::~Http2Server() = default;
 
-void Http2Server::serve(ClientConnection& connection, Service& service) {
-    connection.speak(std::make_unique<Http2Connection>(connection, service, streams_));
+void Http2Server::serve(ClientConnection& connection, Service& service, std::string_view received) {
+    connection.speak(std::make_unique<Http2Connection>(connection, service, streams_, received));
 }
 
 }  // namespace headgate

@@ -16,7 +16,8 @@ public:
     Http2Server();
     ~Http2Server();
 
-    void serve(ClientConnection& connection, Service& service);
+    // `received` is what has already been read from the connection.
+    void serve(ClientConnection& connection, Service& service, std::string_view received = {});
 
 private:
     ObjectPool<Http2Stream> streams_;

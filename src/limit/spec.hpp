@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/time.hpp"
@@ -66,14 +65,6 @@ struct AutoConcurrency {
     Units max = 1000;
 };
 
-// A limit's `reject`; what is not set stays as in the default refusal.
-struct CustomRefusal {
-    std::optional<unsigned> status;
-    std::optional<std::string> body;
-    std::string content_type;
-    std::vector<std::pair<std::string, std::string>> headers;
-};
-
 // A limit's `advertise` map and `reject`, as compiled templates.
 struct LimitReplies;
 
@@ -115,7 +106,6 @@ struct LimitSpec {
     Sync sync = Sync::exact;
     // `grace`, in hundredths of a percent.
     unsigned grace_basis_points = 0;
-    CustomRefusal refusal;
     // Null when the usual headers and refusal apply.
     std::shared_ptr<const LimitReplies> replies;
 };

@@ -70,7 +70,7 @@ void append_json_line(std::string& out, const AccessRecord& record) {
     append_limit_names(out, "limits", record.decision, &Decision::refuses);
     append_limit_names(out, "would_limit", record.decision, &Decision::would_refuse);
     append_text_member(out, "request_id", record.request_id);
-    out += "}\n";
+    out.append(record.cost_members) += "}\n";
 }
 
 void append_combined_line(std::string& out, const AccessRecord& record) {

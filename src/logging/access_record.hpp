@@ -29,6 +29,8 @@ struct AccessRecord {
     std::string_view request_id;
     std::string_view referer;
     std::string_view user_agent;
+    // JSON members, each with a comma before it.
+    std::string_view cost_members;
 };
 
 void append_json_line(std::string& out, const AccessRecord& record);

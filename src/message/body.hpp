@@ -41,4 +41,16 @@ struct BodyPiece {
     Next next = Next::wait;
 };
 
+class BodySource {
+public:
+    [[nodiscard]] virtual BodyPiece read_body() = 0;
+    // The gateway itself holds the body back, so neither side is to blame for the wait.
+    [[nodiscard]] virtual bool is_paused() const { return false; }
+    // Makes `read_body` start again. False when some of the body is gone.
+    [[nodiscard]] virtual bool rewind() { return false; }
+
+protected:
+    ~BodySource() = default;
+};
+
 }  // namespace headgate

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/address.hpp"
+#include "base/pooled.hpp"
 #include "message/body.hpp"
 #include "message/head.hpp"
 
@@ -31,7 +32,7 @@ struct Request {
     HttpError error;
 };
 
-class RequestHandler {
+class RequestHandler : public Recyclable {
 public:
     // More of the request's body may have come, or the reply's may have gone out.
     virtual void on_progress() = 0;
@@ -47,7 +48,8 @@ protected:
 class ClientStream {
 public:
     [[nodiscard]] virtual const Request& request() const = 0;
-    virtual void set_handler(RequestHandler& handler) = 0;
+    // The stream owns the handler, and recycles it in `finish` or `abort`, or after `on_client_gone`.
+    virtual void set_handler(Pooled<RequestHandler> handler) = 0;
     // Asks for an `on_progress` after other connections have had their turn.
     virtual void yield() = 0;
 

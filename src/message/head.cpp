@@ -9,10 +9,10 @@ namespace headgate {
     const auto is = [name](std::string_view known) { return equals_ignoring_case(name, known); };
     switch (name.size()) {
         case 2: return is("te") ? FieldId::te : FieldId::other;
-        case 4: return is("host") ? FieldId::host : FieldId::other;
+        case 4: return is("host") ? FieldId::host : is("date") ? FieldId::date : FieldId::other;
         case 6: return is("origin") ? FieldId::origin : is("expect") ? FieldId::expect : FieldId::other;
         case 7: return is("upgrade") ? FieldId::upgrade : FieldId::other;
-        case 9: return is("ratelimit") ? FieldId::ratelimit : FieldId::other;
+        case 9: return is("ratelimit") ? FieldId::ratelimit : is("forwarded") ? FieldId::forwarded : FieldId::other;
         case 10:
             return is("connection") ? FieldId::connection : is("keep-alive") ? FieldId::hop_by_hop : FieldId::other;
         case 12: return is("x-request-id") ? FieldId::x_request_id : FieldId::other;
@@ -49,6 +49,10 @@ std::optional<std::string_view> Fields::find(std::string_view name) const {
         if (equals_ignoring_case(field.name, name)) return field.value;
     }
     return std::nullopt;
+}
+
+void Fields::erase(std::string_view name) {
+    erase_if([name](const Field& field) { return equals_ignoring_case(field.name, name); });
 }
 
 std::size_t Fields::count(FieldId id) const {

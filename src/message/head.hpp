@@ -13,7 +13,9 @@ enum class FieldId : std::uint8_t {
     accept_encoding,
     connection,
     content_length,
+    date,
     expect,
+    forwarded,
     host,
     // Keep-Alive, Proxy-Connection and the like: never passed on.
     hop_by_hop,
@@ -48,6 +50,17 @@ public:
         field.id = id;
         present_ |= bit(id);
     }
+    template <class Predicate>
+    void erase_if(Predicate is_unwanted) {
+        present_ = 0;
+        std::erase_if(fields_, [&](const Field& field) {
+            if (is_unwanted(field)) return true;
+            present_ |= bit(field.id);
+            return false;
+        });
+    }
+    // Every field of that name.
+    void erase(std::string_view name);
     void clear() {
         fields_.clear();
         present_ = 0;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "message/client_stream.hpp"
+#include "message/http_date.hpp"
 #include "message/limit_headers.hpp"
 
 namespace headgate {
@@ -13,51 +14,47 @@ namespace headgate {
 // A reply that the gateway makes itself. Start one, add to it, and send it; reusing it allocates nothing.
 class LocalReply {
 public:
-    // `content_type` and the text of added fields stay in place until it is sent.
+    // Why it is an error, for a filter that puts it in other words.
+    struct Cause {
+        // Of a problem.
+        std::string_view detail;
+        // Of a refusal: the first limit that refused, and the wait.
+        const LimitSpec* limit = nullptr;
+        Duration retry_after = never;
+        // The operator wrote the body, with `reject`.
+        bool has_custom_body = false;
+    };
+
+    // `content_type`, `detail` and the text of added fields stay in place until it is sent.
     void start(unsigned status, std::string_view content_type = {}, std::string_view body = {});
     // An RFC 9457 problem.
     void start_problem(unsigned status, std::string_view detail);
     // The 429, or what the first refusing limit's `reject` makes of it.
-    void start_refusal(const Decision& decision);
+    void start_refusal(const Decision& decision, const TemplateValues& values);
+    // Lays `custom`'s body and headers over the reply.
+    void customize(const CustomRefusal& custom, const TemplateValues& values);
 
-    [[nodiscard]] Fields& fields() { return head_.fields; }
+    [[nodiscard]] const Cause& cause() const { return cause_; }
     [[nodiscard]] unsigned status() const { return head_.status; }
-    // Lets the script of the page that made the request read the reply.
-    void allow_origin(const RequestHead& request);
+    [[nodiscard]] Fields& fields() { return head_.fields; }
+    void set_status(unsigned status);
+    void set_body(std::string_view content_type, std::string_view body);
 
     // Writes the whole reply and returns the bytes of body sent. The caller then finishes the stream.
     std::size_t write_to(ClientStream& stream, WallTime now);
 
 private:
-    // A flood is refused by the same limit again and again, so the body up to its wait is kept.
-    struct LastRefusal {
-        unsigned status = 0;
-        std::string limit;
-        std::string start;
-
-        void remember(unsigned its_status, std::string_view its_limit, std::string_view its_start) {
-            status = its_status;
-            limit = its_limit;
-            start = its_start;
-        }
-    };
-
     void begin_problem_body(std::string_view type);
-    void begin_default_body(const Decision& decision);
-    // `first` is the first limit that refuses.
-    void write_default_body(const Decision& decision, std::size_t first, std::string_view retry_after);
-    void write_custom_body(const LimitSpec& limit, std::string_view retry_after);
-    void add_custom_fields(const CustomRefusal& custom);
-    std::string_view date(WallTime now);
+    void write_refusal_body(const Decision& decision, std::string_view retry_after);
 
     ReplyHead head_;
+    Cause cause_;
     std::string_view content_type_;
     std::string body_;
-    LastRefusal last_refusal_;
+    RenderedFields custom_fields_;
     Digits retry_after_;
     Digits length_;
-    std::chrono::sys_seconds dated_;
-    std::string date_;
+    HttpDate date_;
 };
 
 }  // namespace headgate

@@ -22,7 +22,7 @@ ClientConnection::~ClientConnection() {
 
 void ClientConnection::on_ready() {
     if (busy_) idle_since_ = set_.loop().recent();
-    protocol_->on_ready();
+    if (protocol_) protocol_->on_ready();
 }
 
 void ClientConnection::speak(std::unique_ptr<Protocol> protocol) {

@@ -55,7 +55,9 @@ private:
     friend class ConnectionSet;
 
     void on_ready() override;
-    void read_ahead() override { protocol_->read_ahead(); }
+    void read_ahead() override {
+        if (protocol_) protocol_->read_ahead();
+    }
     void on_deadline() override { protocol_->on_deadline(); }
 
     ConnectionSet& set_;
@@ -64,6 +66,7 @@ private:
     IpAddress peer_;
     // When its last request ended, or, during one, when the client was last heard of.
     SteadyTime idle_since_;
+    // Null until it is admitted.
     std::unique_ptr<Protocol> protocol_;
     bool trusted_;
     bool counted_by_address_ = false;

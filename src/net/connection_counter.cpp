@@ -3,18 +3,11 @@
 #include "net/connection_set.hpp"
 
 namespace headgate {
-namespace {
-
-IpAddress as_one_client(const IpAddress& address) {
-    return address.is_v4() ? address : address.masked(64);
-}
-
-}  // namespace
 
 bool ConnectionCounter::count_in(const IpAddress& client, std::uint64_t most) {
     if (most == 0) return false;
     const std::lock_guard lock{mutex_};
-    std::uint64_t& count = per_client_[as_one_client(client)];
+    std::uint64_t& count = per_client_[client.as_one_client()];
     if (count >= most) return false;
     ++count;
     return true;
@@ -22,7 +15,7 @@ bool ConnectionCounter::count_in(const IpAddress& client, std::uint64_t most) {
 
 void ConnectionCounter::count_out(const IpAddress& client) {
     const std::lock_guard lock{mutex_};
-    const auto entry = per_client_.find(as_one_client(client));
+    const auto entry = per_client_.find(client.as_one_client());
     if (--entry->second == 0) per_client_.erase(entry);
 }
 

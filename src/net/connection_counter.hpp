@@ -12,15 +12,18 @@ namespace headgate {
 
 class ConnectionSet;
 
-// Counts client connections over all workers. Any thread may call it, once every set has enrolled.
+// Counts client connections over all workers. Any thread may call it, once every set has been added.
 class ConnectionCounter {
 public:
-    void enrol(ConnectionSet& set) { sets_.push_back(&set); }
+    void add(ConnectionSet& set) { sets_.push_back(&set); }
 
-    // Returns how many are open with this one.
-    std::uint64_t count_in() { return open_.fetch_add(1, std::memory_order_relaxed) + 1; }
+    void count_in() { open_.fetch_add(1, std::memory_order_relaxed); }
     void count_out() { open_.fetch_sub(1, std::memory_order_relaxed); }
     [[nodiscard]] std::uint64_t open() const { return open_.load(std::memory_order_relaxed); }
+    void count_stream_in() { streams_.fetch_add(1, std::memory_order_relaxed); }
+    void count_stream_out() { streams_.fetch_sub(1, std::memory_order_relaxed); }
+    // What `max.connections` bounds.
+    [[nodiscard]] std::uint64_t load() const { return open() + streams_.load(std::memory_order_relaxed); }
 
     // False, and not counted, when that client already has `most`. An IPv6 /64 is one client.
     [[nodiscard]] bool count_in(const IpAddress& client, std::uint64_t most);
@@ -36,6 +39,7 @@ public:
 private:
     std::vector<ConnectionSet*> sets_;
     std::atomic<std::uint64_t> open_{0};
+    std::atomic<std::uint64_t> streams_{0};
     std::mutex mutex_;
     std::map<IpAddress, std::uint64_t> per_client_;
 };

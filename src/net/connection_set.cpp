@@ -4,12 +4,13 @@ namespace headgate {
 namespace {
 
 constexpr Duration stalling_silence = std::chrono::seconds{1};
-constexpr int stallers_searched = 64;
+constexpr int most_searched = 64;
+constexpr std::size_t most_waiting_for_room = 32;
 
 }  // namespace
 
 ConnectionSet::ConnectionSet(EventLoop& loop, ConnectionCounter& counter) : loop_{loop}, connection_counter_{counter} {
-    counter.enrol(*this);
+    counter.add(*this);
 }
 
 void ConnectionSet::configure(const Timeouts& timeouts, const Maxima& max) {
@@ -17,19 +18,50 @@ void ConnectionSet::configure(const Timeouts& timeouts, const Maxima& max) {
     max_ = max;
 }
 
-ClientConnection* ConnectionSet::admit(Descriptor descriptor, const IpAddress& peer, bool trusted) {
-    auto connection = std::make_unique<ClientConnection>(*this, std::move(descriptor), peer, trusted);
-    const bool within_own_maximum = trusted || count_by_address(*connection);
-    const bool within_total = connection_counter_.count_in() <= max_.connections.value_or(no_maximum);
-    const bool admitted = within_own_maximum && (within_total || make_room());
-    link(*connection, false);
-    if (!admitted) {
-        ++connection_counter_.turned_away;
-        connection.release()->close();
-        return nullptr;
+void ConnectionSet::admit(Descriptor descriptor, const IpAddress& peer, bool trusted, AdmissionObserver& observer) {
+    Waiting waiting{std::make_unique<ClientConnection>(*this, std::move(descriptor), peer, trusted), &observer};
+    connection_counter_.count_in();
+    const bool within_own_maximum = trusted || count_by_address(*waiting.connection);
+    if (!within_own_maximum || !is_over_maximum()) return conclude_admission(std::move(waiting), within_own_maximum);
+    ConnectionSet* other = connection_counter_.longest_idle();
+    if (other == nullptr || other == this || waiting_.size() == most_waiting_for_room) {
+        return conclude_admission(std::move(waiting), displace_one());
     }
-    connection->set_timeout(timeouts_.header);
-    return connection.release();
+    ask_for_room(*other, std::move(waiting));
+}
+
+// By the time the other worker looks, its connections may all have a request.
+void ConnectionSet::ask_for_room(ConnectionSet& other, Waiting waiting) {
+    const auto entry = waiting_.insert(waiting_.end(), std::move(waiting));
+    other.loop_.post([this, &other, entry] {
+        const bool has_room = !other.is_over_maximum() || other.displace_one();
+        loop_.post([this, entry, has_room] {
+            Waiting decided = std::move(*entry);
+            waiting_.erase(entry);
+            decided.connection->socket().wake();
+            conclude_admission(std::move(decided), has_room || !is_over_maximum() || displace_one());
+        });
+    });
+}
+
+void ConnectionSet::conclude_admission(Waiting waiting, bool has_room) {
+    ClientConnection& connection = *waiting.connection.release();
+    link(connection, false);
+    if (!has_room) {
+        ++connection_counter_.turned_away;
+        return connection.close();
+    }
+    connection.set_timeout(timeouts_.header);
+    waiting.observer->on_admitted(connection);
+    if (draining_) connection.protocol_->on_drain();
+}
+
+bool ConnectionSet::admit_stream() {
+    connection_counter_.count_stream_in();
+    if (!is_over_maximum() || (!idle_.empty() && displace_one())) return true;
+    release_stream();
+    ++connection_counter_.turned_away;
+    return false;
 }
 
 bool ConnectionSet::count_by_address(ClientConnection& connection) {
@@ -38,18 +70,8 @@ bool ConnectionSet::count_by_address(ClientConnection& connection) {
     return connection.counted_by_address_;
 }
 
-bool ConnectionSet::make_room() {
-    ConnectionSet* owner = connection_counter_.longest_idle();
-    if (owner == nullptr || owner == this) return displace_one();
-    // By the time it looks, its connections may all have a request; then the search starts again from there.
-    owner->loop_.post([owner] {
-        if (owner->connection_counter_.open() > owner->max_.connections.value_or(no_maximum)) owner->make_room();
-    });
-    return true;
-}
-
 bool ConnectionSet::displace_one() {
-    ClientConnection* victim = idle_.empty() ? find_staller() : &idle_.front();
+    ClientConnection* victim = idle_.empty() ? find_stalling() : &idle_.front();
     if (victim == nullptr) return false;
     ++connection_counter_.displaced;
     if (victim->busy_) victim->socket().reset();
@@ -58,8 +80,8 @@ bool ConnectionSet::displace_one() {
 }
 
 // Looks at a few, and moves them to the back so that the next search goes on from there.
-ClientConnection* ConnectionSet::find_staller() {
-    for (int looked = 0; looked < stallers_searched && !busy_.empty(); ++looked) {
+ClientConnection* ConnectionSet::find_stalling() {
+    for (int looked = 0; looked < most_searched && !busy_.empty(); ++looked) {
         ClientConnection& candidate = busy_.front();
         if (candidate.idle_since_ + stalling_silence <= loop_.recent() && candidate.protocol_->awaits_client())
             return &candidate;
@@ -119,7 +141,7 @@ void ConnectionSet::publish_longest_idle() {
 }
 
 void ConnectionSet::finish_drain_if_empty() {
-    if (!on_drained_ || !idle_.empty() || !busy_.empty()) return;
+    if (!on_drained_ || !idle_.empty() || !busy_.empty() || !waiting_.empty()) return;
     loop_.post([this, done = std::exchange(on_drained_, nullptr)] {
         loop_.run_deferred_deletes();
         done();

@@ -3,12 +3,22 @@
 #include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <functional>
+#include <list>
 
 #include "net/client_connection.hpp"
 #include "net/connection_counter.hpp"
 #include "settings/settings.hpp"
 
 namespace headgate {
+
+class AdmissionObserver {
+public:
+    // Gives the connection a protocol. Its header timeout is running.
+    virtual void on_admitted(ClientConnection& connection) = 0;
+
+protected:
+    ~AdmissionObserver() = default;
+};
 
 // One worker's client connections, and the maxima and timeouts that they live under.
 class ConnectionSet {
@@ -20,8 +30,11 @@ public:
 
     void configure(const Timeouts& timeouts, const Maxima& max);
 
-    // Null when a maximum turns it away. The caller gives it a protocol at once; its header timeout is running.
-    [[nodiscard]] ClientConnection* admit(Descriptor descriptor, const IpAddress& peer, bool trusted);
+    // Tells `observer`, at once or when another worker has made room, unless a maximum turns the connection away.
+    void admit(Descriptor descriptor, const IpAddress& peer, bool trusted, AdmissionObserver& observer);
+    // Each HTTP/2 stream beyond a connection's first counts as a connection. False when there is no room for it.
+    [[nodiscard]] bool admit_stream();
+    void release_stream() { connection_counter_.count_stream_out(); }
     // Closes this set's connection that has been longest without a request; when all have one, one whose client is
     // stalling. False when there is none.
     bool displace_one();
@@ -41,8 +54,18 @@ private:
     friend class ClientConnection;
     using List = boost::intrusive::list<ClientConnection, boost::intrusive::constant_time_size<false>>;
 
-    bool make_room();
-    ClientConnection* find_staller();
+    // A new connection that waits for another worker to close an idle one.
+    struct Waiting {
+        std::unique_ptr<ClientConnection> connection;
+        AdmissionObserver* observer = nullptr;
+    };
+
+    [[nodiscard]] bool is_over_maximum() const {
+        return connection_counter_.load() > max_.connections.value_or(no_maximum);
+    }
+    void ask_for_room(ConnectionSet& other, Waiting waiting);
+    void conclude_admission(Waiting waiting, bool has_room);
+    ClientConnection* find_stalling();
     bool count_by_address(ClientConnection& connection);
     void link(ClientConnection& connection, bool busy);
     void unlink(ClientConnection& connection);
@@ -58,6 +81,7 @@ private:
     // Oldest first.
     List idle_;
     List busy_;
+    std::list<Waiting> waiting_;
     std::atomic<SteadyTime> longest_idle_since_{SteadyTime::max()};
     bool draining_ = false;
     std::function<void()> on_drained_;

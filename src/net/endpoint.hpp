@@ -1,11 +1,8 @@
 #pragma once
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "base/address.hpp"
 
@@ -14,8 +11,12 @@ namespace headgate {
 struct Endpoint {
     IpAddress address;
     std::uint16_t port = 0;
+    // Set for a Unix socket, whose address counts as 127.0.0.1.
+    std::string path;
 
-    [[nodiscard]] std::string to_string() const { return HostPort{address.to_string(), port}.to_string(); }
+    // `address` is one that `name.host` resolves to. It is not used for a Unix socket.
+    [[nodiscard]] static Endpoint of(const HostPort& name, const IpAddress& address);
+    [[nodiscard]] std::string to_string() const;
     friend auto operator<=>(const Endpoint&, const Endpoint&) = default;
 };
 
@@ -27,15 +28,18 @@ public:
 
     [[nodiscard]] sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage_); }
     [[nodiscard]] socklen_t& length() { return length_; }
-    [[nodiscard]] int family() const { return storage_.sin6_family; }
+    [[nodiscard]] int family() const { return storage_.ss_family; }
+    // Without the path.
     [[nodiscard]] Endpoint endpoint() const;
 
 private:
-    sockaddr_in6 storage_{};
+    template <class Address>
+    void store(const Address& address);
+    template <class Address>
+    [[nodiscard]] Address load() const;
+
+    sockaddr_storage storage_{};
     socklen_t length_ = sizeof storage_;
 };
-
-// Asks the system's resolver, and waits for it. Empty when the name has no address.
-[[nodiscard]] std::vector<IpAddress> resolve_name(const std::string& name);
 
 }  // namespace headgate

@@ -1,5 +1,6 @@
 #include "net/event_loop.hpp"
 
+#include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
@@ -31,12 +32,17 @@ struct EventLoop::DelayedTask final : DeadlineObserver {
     Task task;
 };
 
-struct EventLoop::AsioSide {
-    ~AsioSide() { poller.release(); }
+struct EventLoop::AsioObjects {
+    explicit AsioObjects(const Poller& poller) : sockets{io, poller.descriptor()} {}
+    ~AsioObjects() { sockets.release(); }
+
+    using IoExecutor = asio::io_context::executor_type;
+    using Steady = std::chrono::steady_clock;
 
     asio::io_context io{1};
-    // Open once Asio does the waiting.
-    asio::posix::basic_stream_descriptor<asio::io_context::executor_type> poller{io};
+    asio::posix::basic_stream_descriptor<IoExecutor> sockets;
+    // For the earliest of the deadlines.
+    asio::basic_waitable_timer<Steady, asio::wait_traits<Steady>, IoExecutor> timer{io};
 };
 
 EventLoop::EventLoop() : EventLoop{real_clock} {}
@@ -46,36 +52,26 @@ EventLoop::EventLoop(const Clock& clock)
       recent_{clock.now()},
       poller_{[this] { request_turn(); }},
       deadlines_{[this] { await_deadline(); }},
-      mailbox_{poller_, [this](const Task& task) { run_posted(task); }},
-      alarm_{poller_, [this] { alarm_rang_ = true; }},
-      asio_{std::make_unique<AsioSide>()} {}
+      asio_{std::make_unique<AsioObjects>(poller_)} {
+    await_sockets();
+}
 
 EventLoop::~EventLoop() {
-    turn_will_end_ = true;
+    stopped_ = turn_will_end_ = true;
     run_deferred_deletes();
-    // A task may own sockets of Asio's, which must go before it does.
     delayed_.clear();
-    mailbox_.discard();
 }
 
 void EventLoop::run() {
-    while (!stopped_ && !waits_in_asio_) take_turn(turn_will_end_ ? Poller::Wait::no : Poller::Wait::yes);
-    if (!stopped_) asio_->io.run();
+    asio_->io.run();
 }
 
 void EventLoop::stop() {
-    // As a task, it would wait behind the others. The empty one only ends the wait.
     stopped_ = true;
     asio_->io.stop();
-    mailbox_.post([] {});
 }
 
 asio::io_context& EventLoop::io() {
-    if (!std::exchange(waits_in_asio_, true)) {
-        asio_->poller.assign(poller_.descriptor());
-        await_poller_in_asio();
-        end_turn_in_asio();
-    }
     return asio_->io;
 }
 
@@ -85,11 +81,12 @@ Instant EventLoop::tick() {
     return recent_;
 }
 
-void EventLoop::run_posted(const Task& task) {
-    if (stopped_) return;
-    run_deferred_deletes();
-    tick();
-    task();
+void EventLoop::post(Task task) {
+    asio::post(asio_->io, [this, work = std::move(task)] {
+        run_deferred_deletes();
+        tick();
+        work();
+    });
 }
 
 void EventLoop::post_after(Duration delay, Task task) {
@@ -111,48 +108,44 @@ void EventLoop::run_deferred_deletes() {
     }
 }
 
-bool EventLoop::take_turn(Poller::Wait wait) {
+bool EventLoop::run_batch() {
+    if (poller_.collect() == 0) return false;
     turn_will_end_ = true;
-    const bool has_events = poller_.collect(wait) > 0;
     tick();
     poller_.dispatch();
-    // After the sockets, so that what came in time is not timed out.
-    if (std::exchange(alarm_rang_, false)) expire_deadlines();
     end_turn();
-    return has_events;
+    return true;
 }
 
-void EventLoop::await_poller_in_asio() {
-    asio_->poller.async_wait(asio::posix::descriptor_base::wait_read, [this](boost::system::error_code error) {
-        if (error == asio::error::operation_aborted) return;
-        for (int batch = 0; batch < batches_per_visit && !stopped_ && take_turn(Poller::Wait::no);) ++batch;
-        await_poller_in_asio();
-    });
-}
-
-void EventLoop::end_turn_in_asio() {
-    asio::post(asio_->io, [this] {
-        tick();
-        end_turn();
+void EventLoop::await_sockets() {
+    asio_->sockets.async_wait(asio::posix::descriptor_base::wait_read, [this](boost::system::error_code /*error*/) {
+        for (int batch = 0; batch < batches_per_visit && !stopped_ && run_batch();) ++batch;
+        await_sockets();
     });
 }
 
 void EventLoop::await_deadline() {
     const SteadyTime due = deadlines_.next();
-    if (due >= alarm_due_) return;
+    if (due >= timer_due_ || stopped_) return;
     const SteadyTime now = clock_.now().steady;
-    alarm_due_ = std::min(due, now + longest_timer_wait);
-    alarm_.set(alarm_due_ - now);
-}
-
-void EventLoop::expire_deadlines() {
-    deadlines_.expire(tick().steady);
-    alarm_due_ = SteadyTime::max();
-    await_deadline();
+    timer_due_ = std::min(due, now + longest_timer_wait);
+    asio_->timer.expires_after(timer_due_ - now);
+    asio_->timer.async_wait([this](boost::system::error_code error) {
+        if (error == asio::error::operation_aborted) return;
+        // The sockets go first, so that what came in time is not timed out.
+        run_batch();
+        deadlines_.expire(tick().steady);
+        timer_due_ = SteadyTime::max();
+        await_deadline();
+    });
 }
 
 void EventLoop::request_turn() {
-    if (!std::exchange(turn_will_end_, true) && waits_in_asio_) end_turn_in_asio();
+    if (std::exchange(turn_will_end_, true)) return;
+    asio::post(asio_->io, [this] {
+        tick();
+        end_turn();
+    });
 }
 
 void EventLoop::end_turn() {

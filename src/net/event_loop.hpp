@@ -6,10 +6,8 @@
 #include <vector>
 
 #include "base/executor.hpp"
-#include "net/alarm.hpp"
 #include "net/buffer.hpp"
 #include "net/deadline.hpp"
-#include "net/mailbox.hpp"
 #include "net/poller.hpp"
 
 namespace boost::asio {
@@ -24,7 +22,7 @@ public:
     virtual ~DeferredDeletable() = default;
 };
 
-// One thread's loop, with the sockets, deadlines and buffers that belong to it.
+// One thread's Asio loop, with the sockets, deadlines and buffers that belong to it.
 // `now`, `post` and `stop` are for any thread; the rest for the one that runs it.
 class EventLoop final : public Executor {
 public:
@@ -38,39 +36,37 @@ public:
     void stop();
 
     [[nodiscard]] Instant now() const override { return clock_.now(); }
-    void post(Task task) override { mailbox_.post(std::move(task)); }
+    void post(Task task) override;
     void post_after(Duration delay, Task task) override;
+    // Handles the socket events that are waiting. Only a posted task may call it.
+    void poll_sockets() { run_batch(); }
 
     // Reads the clock, and keeps the reading for `recent`.
     Instant tick();
-    // A reading from this turn of the loop, made after all that has been read from sockets. A batch can share one.
+    // A reading that is later than every read from a socket. Requests that were read together share one.
     Instant since_input() { return poller_.take_read_note() ? tick() : recent_; }
     // A reading from this turn of the loop: good enough for a timeout.
     [[nodiscard]] SteadyTime recent() const { return recent_.steady; }
     [[nodiscard]] Instant recent_instant() const { return recent_; }
 
+    // Destroys `object` at the end of this turn.
     void retire(std::unique_ptr<DeferredDeletable> object);
     // Destroys what was retired, now. For an owner that is about to go itself.
     void run_deferred_deletes();
 
-    // From the first call on, the loop waits in Asio, with the poller as one of its descriptors. That costs three more
-    // system calls for each wait, so a loop that needs no Asio waits in the poller itself.
     [[nodiscard]] boost::asio::io_context& io();
     [[nodiscard]] Poller& poller() { return poller_; }
     [[nodiscard]] Deadlines& deadlines() { return deadlines_; }
     [[nodiscard]] BufferPool& buffers() { return buffers_; }
 
 private:
-    struct AsioSide;
+    struct AsioObjects;
     struct DelayedTask;
 
     // Returns whether there were events.
-    bool take_turn(Poller::Wait wait);
-    void run_posted(const Task& task);
-    void await_poller_in_asio();
-    void end_turn_in_asio();
+    bool run_batch();
+    void await_sockets();
     void await_deadline();
-    void expire_deadlines();
     void request_turn();
     void end_turn();
 
@@ -79,17 +75,14 @@ private:
     BufferPool buffers_;
     Poller poller_;
     Deadlines deadlines_;
-    Mailbox mailbox_;
-    Alarm alarm_;
-    SteadyTime alarm_due_ = SteadyTime::max();
+    SteadyTime timer_due_ = SteadyTime::max();
     std::list<DelayedTask> delayed_;
     std::vector<std::unique_ptr<DeferredDeletable>> retired_;
     // Whether `end_turn` is sure to be called.
     bool turn_will_end_ = false;
-    bool waits_in_asio_ = false;
     std::atomic<bool> stopped_ = false;
-    bool alarm_rang_ = false;
-    std::unique_ptr<AsioSide> asio_;
+    // Last, since the tasks that it drops may own sockets and deadlines.
+    std::unique_ptr<AsioObjects> asio_;
 };
 
 }  // namespace headgate

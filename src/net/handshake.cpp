@@ -6,15 +6,15 @@
 
 namespace headgate {
 
-Handshake::Handshake(ClientConnection& connection, Entrance& entrance, bool expects_proxy_header,
+Handshake::Handshake(ClientConnection& connection, HandshakeObserver& observer, bool expects_proxy_header,
                      std::shared_ptr<const ServerTls> tls)
-    : connection_{connection}, entrance_{entrance}, expects_proxy_header_{expects_proxy_header}, tls_{std::move(tls)} {}
+    : connection_{connection}, observer_{observer}, expects_proxy_header_{expects_proxy_header}, tls_{std::move(tls)} {}
 
 void Handshake::on_ready() {
     Io status = expects_proxy_header_ ? read_proxy_header() : Io::done;
     if (status == Io::done && tls_) status = shake_hands();
     if (status == Io::done) {
-        entrance_.begin_http(connection_);
+        observer_.begin_http(connection_);
     } else if (status != Io::blocked) {
         connection_.close();
     }
@@ -32,7 +32,7 @@ Io Handshake::read_proxy_header() {
     if (socket.read({bytes.data(), header.size}).bytes != header.size) return Io::failed;
     expects_proxy_header_ = false;
     if (!header.client) return Io::done;
-    return connection_.adopt_peer(*header.client, entrance_.is_trusted_proxy(*header.client)) ? Io::done : Io::failed;
+    return connection_.adopt_peer(*header.client, observer_.is_trusted_proxy(*header.client)) ? Io::done : Io::failed;
 }
 
 Io Handshake::shake_hands() {

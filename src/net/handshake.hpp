@@ -7,21 +7,20 @@
 
 namespace headgate {
 
-// The listener that a connection came in by.
-class Entrance {
+class HandshakeObserver {
 public:
     [[nodiscard]] virtual bool is_trusted_proxy(const IpAddress& peer) const = 0;
-    // The preamble is over: gives the connection its protocol.
+    // The handshake is over: gives the connection its protocol.
     virtual void begin_http(ClientConnection& connection) = 0;
 
 protected:
-    ~Entrance() = default;
+    ~HandshakeObserver() = default;
 };
 
 // What comes before HTTP: a PROXY header, a TLS handshake, or both. It runs under the header timeout.
 class Handshake final : public Protocol {
 public:
-    Handshake(ClientConnection& connection, Entrance& entrance, bool expects_proxy_header,
+    Handshake(ClientConnection& connection, HandshakeObserver& observer, bool expects_proxy_header,
               std::shared_ptr<const ServerTls> tls);
 
     void on_ready() override;
@@ -33,7 +32,7 @@ private:
     Io shake_hands();
 
     ClientConnection& connection_;
-    Entrance& entrance_;
+    HandshakeObserver& observer_;
     bool expects_proxy_header_;
     std::shared_ptr<const ServerTls> tls_;
 };

@@ -1,20 +1,29 @@
 #include "net/listener.hpp"
 
 #include <fmt/format.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <stdexcept>
 #include <system_error>
+
+#include "net/resolver.hpp"
 
 namespace headgate {
 namespace {
 
 // The kernel lowers it to net.core.somaxconn.
 constexpr int listen_backlog = 65535;
-constexpr int accepts_per_turn = 32;
-constexpr Duration accept_pause = std::chrono::milliseconds{50};
+
+[[noreturn]] void fail_to_listen(const HostPort& address, std::string_view cause) {
+    throw std::runtime_error{fmt::format("cannot listen on {}: {}", address.to_string(), cause)};
+}
+
+void require_to_listen(bool succeeded, const HostPort& address) {
+    if (!succeeded) fail_to_listen(address, std::generic_category().message(errno));
+}
 
 void set_socket_option(const Descriptor& socket, int level, int name, int value) {
     ::setsockopt(socket.get(), level, name, &value, sizeof value);
@@ -27,19 +36,42 @@ bool has_ipv6() {
 IpAddress address_to_bind(const HostPort& address) {
     if (address.host.empty()) return has_ipv6() ? IpAddress{} : IpAddress::from_v4({0, 0, 0, 0});
     const std::vector<IpAddress> found = resolve_name(address.host);
-    if (found.empty()) throw std::runtime_error{fmt::format("cannot listen on {}: no such host", address.to_string())};
+    if (found.empty()) fail_to_listen(address, "no such host");
     const auto v4 = std::find_if(found.begin(), found.end(), [](const IpAddress& one) { return one.is_v4(); });
     return v4 != found.end() ? *v4 : found.front();
 }
 
+// A process that was killed leaves its socket's file behind.
+void remove_stale_socket(const HostPort& address, SocketAddress& local) {
+    struct stat file {};
+    if (::lstat(address.unix_path().c_str(), &file) != 0) return;
+    if (!S_ISSOCK(file.st_mode)) fail_to_listen(address, "a file that is not a socket has this path");
+    const Descriptor probe{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+    if (::connect(probe.get(), local.get(), local.length()) == 0 || errno == EAGAIN) {
+        fail_to_listen(address, "another process is listening on it");
+    }
+    require_to_listen(errno == ECONNREFUSED && ::unlink(address.unix_path().c_str()) == 0, address);
+}
+
+ListeningSockets listen_on_unix_socket(const HostPort& address, mode_t mode) {
+    ListeningSockets result{Endpoint::of(address, {})};
+    SocketAddress local{result.endpoint};
+    remove_stale_socket(address, local);
+    const Descriptor& socket =
+        result.sockets.emplace_back(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    // Nobody can connect before `listen`, so the mode is in force for all.
+    require_to_listen(socket && ::bind(socket.get(), local.get(), local.length()) == 0 &&
+                          ::chmod(result.endpoint.path.c_str(), mode) == 0 &&
+                          ::listen(socket.get(), listen_backlog) == 0,
+                      address);
+    return result;
+}
+
 }  // namespace
 
-ListeningSockets listen_on(const HostPort& address, std::size_t count) {
-    const auto require = [&address](bool succeeded) {
-        if (succeeded) return;
-        const std::string cause = std::generic_category().message(errno);
-        throw std::runtime_error{fmt::format("cannot listen on {}: {}", address.to_string(), cause)};
-    };
+ListeningSockets listen_on(const HostPort& address, std::size_t count, mode_t mode) {
+    if (address.is_unix()) return listen_on_unix_socket(address, mode);
+    const auto require = [&address](bool succeeded) { require_to_listen(succeeded, address); };
     ListeningSockets result{{address_to_bind(address), address.port}};
     while (result.sockets.size() < count) {
         SocketAddress local{result.endpoint};
@@ -59,37 +91,6 @@ ListeningSockets listen_on(const HostPort& address, std::size_t count) {
         result.sockets.push_back(std::move(socket));
     }
     return result;
-}
-
-Acceptor::Acceptor(EventLoop& loop, Descriptor socket, AcceptObserver& observer)
-    : loop_{loop},
-      socket_{std::move(socket)},
-      observer_{observer},
-      seat_{loop.poller().join(socket_.get(), *this)},
-      retry_{loop.deadlines(), *this} {}
-
-void Acceptor::on_turn() {
-    if (accept_waiting(accepts_per_turn)) loop_.poller().wake(seat_);
-}
-
-bool Acceptor::accept_waiting(int most) {
-    for (int i = 0; i < most; ++i) {
-        // An accept that finds nothing still builds and destroys a socket; asking first is far cheaper.
-        pollfd waiting{.fd = socket_.get(), .events = POLLIN};
-        if (::poll(&waiting, 1, 0) == 0) return false;
-        SocketAddress peer;
-        Descriptor connection{::accept4(socket_.get(), peer.get(), &peer.length(), SOCK_NONBLOCK | SOCK_CLOEXEC)};
-        if (connection) {
-            observer_.on_accepted(std::move(connection), peer.endpoint().address);
-        } else if (errno == EAGAIN) {
-            return false;
-        } else if (errno != ECONNABORTED) {
-            if ((errno == EMFILE || errno == ENFILE) && observer_.on_out_of_descriptors()) continue;
-            retry_.set(loop_.recent() + accept_pause);
-            return false;
-        }
-    }
-    return true;
 }
 
 }  // namespace headgate

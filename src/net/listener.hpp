@@ -1,51 +1,22 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <vector>
 
+#include "net/descriptor.hpp"
 #include "net/endpoint.hpp"
-#include "net/event_loop.hpp"
 
 namespace headgate {
 
 struct ListeningSockets {
     Endpoint endpoint;
-    // The kernel spreads new connections over them.
+    // The kernel spreads new connections over them. A Unix socket is always one.
     std::vector<Descriptor> sockets;
 };
 
+// `mode` is for a Unix socket's file, which takes the place of one that nothing listens on.
 // Throws std::runtime_error, naming the address and the cause.
-[[nodiscard]] ListeningSockets listen_on(const HostPort& address, std::size_t count);
-
-class AcceptObserver {
-public:
-    virtual void on_accepted(Descriptor connection, const IpAddress& peer) = 0;
-    // Returns whether it has freed one.
-    virtual bool on_out_of_descriptors() = 0;
-
-protected:
-    ~AcceptObserver() = default;
-};
-
-// Accepts from one listening socket for as long as it lives.
-class Acceptor final : Pollable, DeadlineObserver {
-public:
-    Acceptor(EventLoop& loop, Descriptor socket, AcceptObserver& observer);
-    Acceptor(const Acceptor&) = delete;
-    Acceptor& operator=(const Acceptor&) = delete;
-    ~Acceptor() { loop_.poller().leave(seat_); }
-
-    // Takes the connections that the kernel has already established. Returns whether more are waiting.
-    bool accept_waiting(int most);
-
-private:
-    void on_turn() override;
-    void on_deadline() override { on_turn(); }
-
-    EventLoop& loop_;
-    Descriptor socket_;
-    AcceptObserver& observer_;
-    Poller::Seat seat_;
-    Deadline retry_;
-};
+[[nodiscard]] ListeningSockets listen_on(const HostPort& address, std::size_t count, mode_t mode = 0660);
 
 }  // namespace headgate

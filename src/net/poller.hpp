@@ -22,30 +22,29 @@ protected:
     ~Pollable() = default;
 };
 
-// The edge-triggered epoll set that holds a loop's data sockets.
+// The edge-triggered epoll set that holds a loop's data sockets. Asio waits on it as on one descriptor.
 // A socket in it needs no pending operation, so an idle connection costs a few bytes and closing one cancels nothing.
 //
 // A batch goes in three passes: all reads, all decisions, then all writes (by `wake`). A trip through the kernel's
 // TCP stack leaves our code cold in the caches, so requests cost less when no system call comes between them.
 class Poller {
 public:
-    using Seat = std::uint32_t;
-    enum class Wait { no, yes };
+    using Handle = std::uint32_t;
 
     // `on_first_wake` asks the loop to call `run_woken` soon.
     explicit Poller(std::function<void()> on_first_wake);
 
     [[nodiscard]] int descriptor() const { return epoll_.get(); }
 
-    // Reports the descriptor's events until it is closed and its seat left. Where the kernel has no room for it,
+    // Reports the descriptor's events until it is closed and its handle removed. Where the kernel has no room for it,
     // the one event is a wake with EPOLLERR.
-    [[nodiscard]] Seat join(int descriptor, Pollable& pollable);
-    void leave(Seat seat);
+    [[nodiscard]] Handle add(int descriptor, Pollable& pollable);
+    void remove(Handle handle);
     // Calls the pollable once more, after those that are waiting now.
-    void wake(Seat seat);
+    void wake(Handle handle);
 
-    // Takes the next batch of events from the kernel, and reports them. Returns how many there were.
-    std::size_t collect(Wait wait);
+    // Takes the events that the kernel has ready, and reports them. Returns how many there were.
+    std::size_t collect();
     // Gives each of that batch its turn.
     void dispatch();
     void run_woken();
@@ -56,22 +55,22 @@ public:
     [[nodiscard]] bool take_read_note() { return std::exchange(has_read_, false); }
 
 private:
-    struct Occupant {
+    struct Entry {
         Pollable* pollable = nullptr;
-        // Tells a seat's events from those left over for its last occupant.
+        // Tells this entry's events from those left over for an earlier one with the same handle.
         std::uint32_t generation = 0;
         bool woken = false;
         bool refused = false;
     };
 
-    [[nodiscard]] Pollable* occupant_of(const epoll_event& event) const;
+    [[nodiscard]] Pollable* target_of(const epoll_event& event) const;
 
     Descriptor epoll_;
     std::function<void()> on_first_wake_;
-    std::vector<Occupant> seats_;
-    std::vector<Seat> vacant_;
-    std::vector<Seat> woken_;
-    std::vector<Seat> running_;
+    std::vector<Entry> entries_;
+    std::vector<Handle> free_;
+    std::vector<Handle> woken_;
+    std::vector<Handle> running_;
     bool has_read_ = false;
     std::size_t batch_size_ = 0;
     std::array<epoll_event, 64> batch_;

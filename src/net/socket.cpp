@@ -13,7 +13,9 @@ Socket::Socket(Poller& poller, Descriptor descriptor, SocketObserver& observer)
     : poller_{poller},
       observer_{&observer},
       descriptor_{std::move(descriptor)},
-      seat_{poller.join(descriptor_.get(), *this)} {}
+      handle_{descriptor_ ? poller.add(descriptor_.get(), *this) : 0} {
+    if (!descriptor_) broken_ = readable_ = writable_ = peer_finished_ = true;
+}
 
 Socket::~Socket() {
     close();
@@ -100,7 +102,7 @@ void Socket::close() {
     if (!descriptor_) return;
     send_close_notify();
     descriptor_.close();
-    poller_.leave(seat_);
+    poller_.remove(handle_);
     // Any later call goes to the kernel, and fails there.
     broken_ = readable_ = writable_ = peer_finished_ = true;
 }

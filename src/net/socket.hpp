@@ -36,10 +36,11 @@ struct TlsSessionDeleter {
 };
 using TlsSession = std::unique_ptr<ssl_st, TlsSessionDeleter>;
 
-// A non-blocking TCP connection, plain or under TLS. It remembers what the kernel last said,
+// A non-blocking connection, plain or under TLS. It remembers what the kernel last said,
 // so a call that would block makes no system call. After `blocked`, the observer is told when to try again.
 class Socket final : Pollable {
 public:
+    // Without a descriptor it is broken from the start.
     Socket(Poller& poller, Descriptor descriptor, SocketObserver& observer);
     Socket(const Socket&) = delete;
     Socket& operator=(const Socket&) = delete;
@@ -48,7 +49,7 @@ public:
     void observe(SocketObserver& observer) { observer_ = &observer; }
     // Tells the observer again after the others have had their turn.
     void wake() {
-        if (descriptor_) poller_.wake(seat_);
+        if (descriptor_) poller_.wake(handle_);
     }
 
     [[nodiscard]] Transfer read(std::span<char> into);
@@ -101,7 +102,7 @@ private:
     SocketObserver* observer_;
     TlsSession tls_;
     Descriptor descriptor_;
-    Poller::Seat seat_;
+    Poller::Handle handle_;
     // What became of OpenSSL's last call to the kernel.
     Io transport_ = Io::done;
     bool readable_ = false;

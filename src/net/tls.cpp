@@ -55,17 +55,46 @@ void install_certificate(SSL_CTX* context, const Certificate& certificate) {
         "cannot use the certificate's key");
 }
 
+// Whether `other` has another type of key than `leaf`, and is good for all its names.
+bool is_alternative(X509* other, X509* leaf) {
+    if (EVP_PKEY_get_base_id(X509_get0_pubkey(other)) == EVP_PKEY_get_base_id(X509_get0_pubkey(leaf))) return false;
+    const std::unique_ptr<GENERAL_NAMES, decltype(&GENERAL_NAMES_free)> names{
+        static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(leaf, NID_subject_alt_name, nullptr, nullptr)),
+        GENERAL_NAMES_free};
+    if (!names) return X509_subject_name_cmp(other, leaf) == 0;
+    for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+        const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), i);
+        if (name->type != GEN_DNS && name->type != GEN_IPADD) continue;
+        const ASN1_STRING* text = name->type == GEN_DNS ? name->d.dNSName : name->d.iPAddress;
+        const unsigned char* bytes = ASN1_STRING_get0_data(text);
+        const auto size = static_cast<std::size_t>(ASN1_STRING_length(text));
+        const int covers = name->type == GEN_DNS
+                               ? X509_check_host(other, reinterpret_cast<const char*>(bytes), size, 0, nullptr)
+                               : X509_check_ip(other, bytes, size, 0);
+        if (covers != 1) return false;
+    }
+    return true;
+}
+
 }  // namespace
 
-ServerTls::ServerTls(const std::vector<Certificate>& certificates) {
-    for (const Certificate& certificate : certificates) {
+ServerTls::ServerTls(const std::vector<Certificate>& certificates, HttpProtocol newest) {
+    for (const Certificate& certificate : certificates)
+        leaves_.emplace_back(std::move(certificates_in(certificate.chain)[0]));
+    for (std::size_t i = 0; i < certificates.size(); ++i) {
         SSL_CTX* context = contexts_.emplace_back(make_tls_context(TLS_server_method())).get();
         // For TLS 1.2: forward secret and authenticated only, as HTTP/2 requires.
         SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
-        SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
+        if (newest == HttpProtocol::http2) SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
         SSL_CTX_set_tlsext_servername_callback(context, choose_certificate);
         SSL_CTX_set_tlsext_servername_arg(context, this);
-        install_certificate(context, certificate);
+        // A context holds one certificate for each type of key, and OpenSSL sends one that the client can verify.
+        for (std::size_t other = certificates.size(); other-- > 0;) {
+            if (other != i && is_alternative(leaves_[other].get(), leaves_[i].get())) {
+                install_certificate(context, certificates[other]);
+            }
+        }
+        install_certificate(context, certificates[i]);
     }
 }
 
@@ -80,17 +109,21 @@ int ServerTls::choose_certificate(ssl_st* session, int* /*alert*/, void* self) {
     if (name == nullptr) return SSL_TLSEXT_ERR_OK;
     // A certificate that has the very name goes before a wildcard.
     for (const unsigned flags : {unsigned{X509_CHECK_FLAG_NO_WILDCARDS}, 0U}) {
-        for (const TlsContext& context : static_cast<const ServerTls*>(self)->contexts_) {
-            if (X509_check_host(SSL_CTX_get0_certificate(context.get()), name, 0, flags, nullptr) != 1) continue;
-            SSL_set_SSL_CTX(session, context.get());
+        const ServerTls& tls = *static_cast<const ServerTls*>(self);
+        for (std::size_t i = 0; i < tls.leaves_.size(); ++i) {
+            if (X509_check_host(tls.leaves_[i].get(), name, 0, flags, nullptr) != 1) continue;
+            SSL_set_SSL_CTX(session, tls.contexts_[i].get());
             return SSL_TLSEXT_ERR_OK;
         }
     }
     return SSL_TLSEXT_ERR_OK;
 }
 
-ClientTls::ClientTls(const UpstreamTls& settings)
+ClientTls::ClientTls(const UpstreamTls& settings, HttpProtocol protocol)
     : context_{make_tls_context(TLS_client_method())}, fixed_name_{settings.name} {
+    static constexpr unsigned char only_http2[] = "\x02h2";
+    if (protocol == HttpProtocol::http2) SSL_CTX_set_alpn_protos(context_.get(), only_http2, sizeof only_http2 - 1);
+    if (settings.client_certificate) install_certificate(context_.get(), *settings.client_certificate);
     if (!settings.verify) return;
     SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
     if (settings.authorities.empty()) {

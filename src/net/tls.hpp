@@ -8,6 +8,7 @@
 #include "settings/settings.hpp"
 
 struct ssl_ctx_st;
+struct x509_st;
 
 namespace headgate {
 
@@ -17,23 +18,27 @@ using TlsContext = std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)>;
 class ServerTls {
 public:
     // Throws std::runtime_error with OpenSSL's reason.
-    explicit ServerTls(const std::vector<Certificate>& certificates);
+    explicit ServerTls(const std::vector<Certificate>& certificates, HttpProtocol newest = HttpProtocol::http2);
     ServerTls(const ServerTls&) = delete;
     ServerTls& operator=(const ServerTls&) = delete;
 
     [[nodiscard]] TlsSession start() const;
+    // For a server that starts its sessions itself.
+    [[nodiscard]] ssl_ctx_st* native() const { return contexts_.front().get(); }
 
 private:
     static int choose_certificate(ssl_st* session, int* alert, void* self);
 
     std::vector<TlsContext> contexts_;
+    // The certificate that each context was made for.
+    std::vector<std::shared_ptr<x509_st>> leaves_;
 };
 
-// How one server's upstreams are verified. Any thread may start sessions.
+// How the gateway verifies an upstream or Redis. Any thread may start sessions.
 class ClientTls {
 public:
     // Throws std::runtime_error with OpenSSL's reason.
-    explicit ClientTls(const UpstreamTls& settings);
+    explicit ClientTls(const UpstreamTls& settings, HttpProtocol protocol = HttpProtocol::http1);
 
     [[nodiscard]] TlsSession start(const std::string& host) const;
 

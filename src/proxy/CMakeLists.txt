@@ -1,1 +1,1 @@
-headgate_library(proxy headgate_upstream headgate_logging headgate_config headgate_store)
+headgate_library(proxy headgate_upstream headgate_logging headgate_limiter)

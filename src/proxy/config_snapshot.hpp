@@ -1,27 +1,26 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
-#include "config/config.hpp"
-#include "metrics/recorder.hpp"
-#include "rules/rule_evaluator.hpp"
-#include "store/store.hpp"
+#include "limiter/limiter.hpp"
+#include "proxy/filter.hpp"
 #include "upstream/balancer.hpp"
 
 namespace headgate {
 
-// One worker's view of one set of rules. A request keeps to the generation that it began under.
+// One worker's view of one set of rules. A request keeps the snapshot that it was decided under.
 struct ConfigSnapshot {
-    explicit ConfigSnapshot(std::shared_ptr<const Config> rules) : config{std::move(rules)}, evaluator{config->rules} {}
+    ConfigSnapshot(LimiterParts parts, std::vector<Balancer> server_balancers, ConfigSnapshot* previous)
+        : limiter{std::move(parts), previous != nullptr ? &previous->limiter : nullptr},
+          settings{limiter.config().settings},
+          balancers{std::move(server_balancers)},
+          filters{choose_filters(limiter.config())} {}
 
-    std::shared_ptr<const Config> config;
-    RuleEvaluator evaluator;
-    std::shared_ptr<Store> store;
+    Limiter limiter;
+    const Settings& settings;
     // One for each of the settings' servers.
     std::vector<Balancer> balancers;
-    // Null when there is no admin listener to read the metrics.
-    std::unique_ptr<Recorder> recorder;
+    std::vector<MakeFilter> filters;
 };
 
 }  // namespace headgate

@@ -1,85 +1,64 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-
-#include "net/object_pool.hpp"
-#include "proxy/config_snapshot.hpp"
-#include "proxy/forwarder.hpp"
-#include "rules/reply_meter.hpp"
+#include "proxy/request_context.hpp"
 
 namespace headgate {
 
-// The life of one request: judged, decided, perhaps held back, then answered or forwarded, and accounted for.
-// It owns itself from `start` until it has returned to the recycler.
-class Exchange final : RequestHandler, ForwardingObserver, DeadlineObserver {
+// An HTTP request from its head to its verdict, and the gateway's own replies. What becomes of an admitted request is
+// up to the service that derives from it.
+class Exchange : public RequestHandler, protected DeadlineObserver, VerdictObserver, SocketBarrier::Waiter {
 public:
-    Exchange(WorkerContext& context, ObjectPool<Exchange>& pool);
+    // The client owns the exchange from here on.
+    void start(ClientStream& client);
 
-    void start(ClientStream& client, ListenMode mode, std::shared_ptr<ConfigSnapshot> snapshot);
-
-private:
-    enum class Stage { judging, collecting_body, awaiting_verdict, delayed, forwarding };
+protected:
+    enum class Stage { evaluating, reading_for_limits, buffering, deciding, deciding_again, delayed, admitted };
     enum class Ending { finish, abort, client_gone };
 
+    explicit Exchange(WorkerContext& worker);
+    ~Exchange() = default;
+
+    // May point `request_.head` elsewhere, and add to what the rules are told.
+    [[nodiscard]] virtual HttpError read_request() { return {}; }
+    virtual void complete_input(EvaluationInput& /*input*/) {}
+    // The rules want the request decided. Calls `decide`, `buffer_body` or `reject`.
+    virtual void on_evaluated() = 0;
+    virtual void on_admitted() = 0;
+    virtual void prepare_local_reply(LocalReply& /*reply*/) {}
+    // The request is over.
+    virtual void on_end() {}
+
     void on_progress() override;
-    void on_client_gone() override;
-    void on_ready() override { follow(forwarder_.advance()); }
-    void read_ahead() override { forwarder_.read_ahead(); }
     void on_deadline() override;
-    void on_reply_head(const ReplyHead& head) override;
-    void on_reply_body(std::string_view bytes) override { meter_->on_body(bytes); }
-    void on_upstream_failure(UpstreamFailure failure) override;
 
-    void warn_of_untrusted_proxy();
-    void evaluate(std::optional<std::string_view> body);
-    void collect_body();
-    void leave_out_slots();
-    void on_verdict(Instant now);
-    void proceed();
-    void follow(Forwarder::Status status);
-
+    void buffer_body();
+    void decide();
+    // Before the verdict. A 400 is first charged to the limits that count it.
+    void reject(HttpError error);
     void answer_problem(HttpError error);
-    void send_local_reply(bool with_limit_headers);
-    void end(Ending ending, unsigned status, std::uint64_t bytes);
-    void settle(Instant now);
+    // Sends the reply that was started in the worker's scratch space.
+    void send_local_reply(LimitCheck::Ending charges);
+    void end(Ending ending, RequestEnd result, LimitCheck::Ending charges);
+    // For a request that may have been forwarded: its charges stand if it reached the upstream.
+    [[nodiscard]] LimitCheck::Ending charges_by_upstream() const;
 
-    // In exchange_log.cpp.
-    void log(unsigned status, std::uint64_t bytes, Instant now);
-    [[nodiscard]] bool is_worth_showing() const;
-    std::string_view request_id();
-
-    [[nodiscard]] const Settings& settings() const { return snapshot_->config->settings; }
-    [[nodiscard]] bool has_access_log() const { return settings().log.access != AccessLogTarget::off; }
-    [[nodiscard]] Decision decision() const {
-        return {*snapshot_->config->limits, evaluation_.charges, admission_.verdict, current_.decided_at};
-    }
-
-    WorkerContext& context_;
-    ObjectPool<Exchange>& pool_;
-    std::shared_ptr<ConfigSnapshot> snapshot_;
-
-    struct Current {
-        ClientStream* client = nullptr;
-        // The client's own, or the one that it describes.
-        const RequestHead* head = nullptr;
-        ListenMode mode = ListenMode::proxy;
-        Stage stage = Stage::judging;
-        bool is_judged = false;
-        bool is_decided = false;
-        SteadyTime arrived_at;
-        Instant decided_at;
-        std::string_view request_id;
-    };
-    Current current_;
+    RequestContext request_;
+    Stage stage_ = Stage::evaluating;
     Deadline deadline_;
-    Evaluation evaluation_;
-    Admission admission_;
-    RequestBody body_;
-    Forwarder forwarder_;
-    std::optional<ReplyMeter> meter_;
-    RequestHead described_;
-    RequestIds::Text request_id_text_;
+
+private:
+    void on_client_gone() override;
+    void on_verdict() override { take_verdict(request_.worker.loop.tick()); }
+    void on_recalled() override;
+    void on_barrier_passed() override;
+
+    void evaluate(unsigned rejected_with = 0);
+    void collect_body();
+    void take_verdict(Instant now);
+    void answer_unavailable();
+
+    // What is answered if the limits do not refuse.
+    HttpError rejection_;
 };
 
 }  // namespace headgate

@@ -1,20 +1,27 @@
 #include "proxy/forwarded_head.hpp"
 
+#include "base/text.hpp"
 #include "message/hop_by_hop.hpp"
 
 namespace headgate {
 namespace {
 
-bool is_written_anew(const Field& field, const ForwardingOptions& options) {
+// RFC 9110 section 7.6.2.
+std::optional<std::uint64_t> forwards_left(const RequestHead& head) {
+    if (head.method != "OPTIONS" && head.method != "TRACE") return std::nullopt;
+    return parse_integer<std::uint64_t>(head.fields.find("Max-Forwards").value_or(""));
+}
+
+bool is_written_anew(const Field& field, bool trusts_peer, bool sets_request_id) {
     switch (field.id) {
         case FieldId::host:
         case FieldId::content_length:
         case FieldId::expect:
         case FieldId::x_forwarded_for: return true;
+        case FieldId::forwarded:
         case FieldId::x_forwarded_host:
-        case FieldId::x_forwarded_proto: return !options.trusts_peer;
-        case FieldId::accept_encoding: return options.needs_plain_reply;
-        case FieldId::x_request_id: return !options.request_id.empty();
+        case FieldId::x_forwarded_proto: return !trusts_peer;
+        case FieldId::x_request_id: return sets_request_id;
         default: return false;
     }
 }
@@ -24,61 +31,79 @@ std::string_view host_for(const ServerSettings& server, std::string_view request
     return server.host_policy == HostPolicy::preserve && !requested.empty() ? requested : authority;
 }
 
-void write_origin_fields(Http1Codec& codec, const Request& request, bool trusts_peer) {
+void add_origin_fields(const Request& request, bool trusts_peer, std::string& forwarded_for, Fields& out) {
     const Fields& fields = request.head.fields;
-    codec.output().append("X-Forwarded-For: ");
+    forwarded_for.clear();
     if (fields.has(FieldId::x_forwarded_for)) {
         for (const Field& field : fields) {
-            if (field.id == FieldId::x_forwarded_for && !field.value.empty()) codec.output().append(field.value, ", ");
+            if (field.id == FieldId::x_forwarded_for && !field.value.empty()) forwarded_for.append(field.value) += ", ";
         }
     }
     IpAddress::Text peer;
-    codec.output().append(request.peer.format(peer), "\r\n");
+    out.add("X-Forwarded-For", forwarded_for.append(request.peer.format(peer)), FieldId::x_forwarded_for);
     if (!trusts_peer || !fields.has(FieldId::x_forwarded_proto)) {
-        codec.write_field("X-Forwarded-Proto", request.secure ? "https" : "http");
+        out.add("X-Forwarded-Proto", request.secure ? "https" : "http", FieldId::x_forwarded_proto);
     }
     if ((!trusts_peer || !fields.has(FieldId::x_forwarded_host)) && !request.head.host.empty()) {
-        codec.write_field("X-Forwarded-Host", request.head.host);
+        out.add("X-Forwarded-Host", request.head.host, FieldId::x_forwarded_host);
     }
+}
+
+// Some servers answer 411 to a POST that states no length.
+Framing upstream_framing(std::string_view method, Framing body) {
+    const bool expects_body = method == "POST" || method == "PUT" || method == "PATCH";
+    return body.kind == Framing::Kind::none && expects_body ? Framing::of_length(0) : body;
 }
 
 }  // namespace
 
-void write_forwarded_request(Http1Codec& codec, const Request& request, const ServerSettings& server,
-                             std::string_view authority, const ForwardingOptions& options) {
-    const RequestHead& head = request.head;
-    codec.output().append(head.method, " ", head.target, " HTTP/1.1\r\nHost: ", host_for(server, head.host, authority),
-                          "\r\n");
-    const HopByHop hop_by_hop{head.fields};
-    for (const Field& field : head.fields) {
-        if (!hop_by_hop.covers(field) && !is_written_anew(field, options)) codec.write_field(field.name, field.value);
-    }
-    write_origin_fields(codec, request, options.trusts_peer);
-    if (!options.request_id.empty()) codec.write_field("X-Request-Id", options.request_id);
-    if (request.wants_upgrade) {
-        codec.write_field("Connection", "Upgrade");
-        codec.write_field("Upgrade", *head.fields.find(FieldId::upgrade));
-    } else if (head.fields.lists(FieldId::te, "trailers")) {
-        codec.write_field("Connection", "TE");
-        codec.write_field("TE", "trailers");
-    }
-    codec.end_head(request.body);
+bool answer_if_last_hop(const RequestHead& head, LocalReply& reply) {
+    if (forwards_left(head) != 0U) return false;
+    head.method == "OPTIONS" ? reply.start(204) : reply.start_problem(501, "the gateway itself does not answer TRACE");
+    return true;
 }
 
-void pass_reply_head(const ReplyHead& received, Framing body, const LimitHeaders& limit_headers, ReplyHead& passed) {
-    passed.status = received.status;
-    passed.reason = received.reason;
-    passed.fields.clear();
-    // A reply to HEAD and a 304 say how long the body would have been; for the rest, the framing is made anew.
-    const bool keeps_length = body.kind == Framing::Kind::none && received.status >= 200 && received.status != 204;
-    const HopByHop hop_by_hop{received.fields};
-    for (const Field& field : received.fields) {
-        const bool dropped = field.id == FieldId::content_length ? !keeps_length
-                             : field.id == FieldId::upgrade      ? received.status != 101
-                                                            : hop_by_hop.covers(field) || limit_headers.replaces(field);
-        if (!dropped) passed.fields.add(field.name, field.value, field.id);
+UpstreamRequest& make_upstream_request(RequestContext& request, const Backend& backend) {
+    WorkerContext::Scratch& scratch = request.worker.scratch;
+    const Request& received = request.client->request();
+    const RequestHead& head = received.head;
+    const Fields& fields = head.fields;
+    const bool tells_its_origin = fields.has(FieldId::x_forwarded_host) || fields.has(FieldId::x_forwarded_proto) ||
+                                  fields.has(FieldId::forwarded);
+    const bool trusts_peer = tells_its_origin && request.snapshot->limiter.rules().is_trusted_proxy(received.peer);
+
+    UpstreamRequest& upstream = scratch.upstream_request;
+    upstream.method = head.method;
+    upstream.target = head.target;
+    upstream.host = host_for(*request.server(), head.host, backend.authority());
+    upstream.body = upstream_framing(head.method, request.body.framing());
+    upstream.upgrade = received.wants_upgrade ? *fields.find(FieldId::upgrade) : std::string_view{};
+    upstream.accepts_trailers = fields.lists(FieldId::te, "trailers");
+    upstream.fields.clear();
+    const HopByHop hop_by_hop{fields};
+    for (const Field& field : fields) {
+        if (hop_by_hop.covers(field) || is_written_anew(field, trusts_peer, request.has_access_log())) continue;
+        upstream.fields.add(field.name, field.value, field.id);
     }
-    limit_headers.add_to(passed.fields);
+    add_origin_fields(received, trusts_peer, scratch.forwarded_for, upstream.fields);
+    if (request.has_access_log()) upstream.fields.add("X-Request-Id", request.id(), FieldId::x_request_id);
+    if (const std::optional<std::uint64_t> left = forwards_left(head)) {
+        upstream.fields.erase("Max-Forwards");
+        upstream.fields.add("Max-Forwards", scratch.max_forwards.set(*left - 1));
+    }
+    return upstream;
+}
+
+void drop_hop_fields(ReplyHead& reply, Framing body) {
+    // A reply to HEAD and a 304 say how long the body would have been; for the rest, the framing is made anew.
+    const bool keeps_length = body.kind == Framing::Kind::none && reply.status >= 200 && reply.status != 204;
+    const bool keeps_upgrade = reply.status == 101 || reply.status == 426;
+    const HopByHop hop_by_hop{reply.fields};
+    reply.fields.erase_if([&](const Field& field) {
+        return field.id == FieldId::content_length ? !keeps_length
+               : field.id == FieldId::upgrade      ? !keeps_upgrade
+                                                   : hop_by_hop.covers(field);
+    });
 }
 
 }  // namespace headgate

@@ -4,11 +4,15 @@
 
 #include <algorithm>
 
+#include "proxy/forwarded_head.hpp"
+
 namespace headgate {
 namespace {
 
 constexpr Duration tunnel_idle_time = std::chrono::hours{1};
+constexpr unsigned most_refusals = 32;
 constexpr HttpError no_upstream_reachable{502, "no upstream could be reached"};
+constexpr HttpError stream_is_refused{502, "the upstream refused to take the request"};
 
 bool is_idempotent(std::string_view method) {
     return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE" ||
@@ -17,165 +21,174 @@ bool is_idempotent(std::string_view method) {
 
 }  // namespace
 
-Forwarder::Status Forwarder::start(const Plan& plan) {
-    plan_ = plan;
+Forwarder::Status Forwarder::start() {
+    server_ = request_.server();
     if (const Stop stop = connect()) return *stop;
     // It is sent with the loop's other writes.
-    connection_->socket().wake();
+    stream_->yield();
     return Status::working;
 }
 
 void Forwarder::reset() {
-    drop_connection();
+    drop_stream();
     splice_.clear();
     tried_.clear();
-    was_resent_ = false;
-    account_ = {};
+    resends_ = refusals_ = 0;
 }
 
 Forwarder::Status Forwarder::advance() {
     while (true) {
-        Stop stop = attempt_.is_established ? std::nullopt : connect();
+        Stop stop = attempt_.reply == Reply::connecting ? connect() : std::nullopt;
         if (!stop) stop = pump_request();
         if (!stop) stop = pump_reply();
         if (stop) return *stop;
-        // Without a connection, the attempt was lost and another is due.
-        if (connection_) return conclude();
+        // Without a stream, the attempt was lost and another is due.
+        if (stream_) return conclude();
     }
 }
 
 Forwarder::Stop Forwarder::connect() {
     while (true) {
-        if (!connection_) {
-            if (const Stop stop = open_connection()) return stop;
+        if (!stream_) {
+            if (const Stop stop = open_stream()) return stop;
         }
-        const Io status = attempt_.is_reused ? Io::done : connection_->establish();
-        if (status == Io::blocked) return Status::working;
-        if (status == Io::done) break;
-        note_connect_failure(connection_->failure());
+        switch (stream_->establish()) {
+            case Io::blocked: return Status::working;
+            case Io::done: begin_request(); return std::nullopt;
+            case Io::failed: note_connect_failure(stream_->failure()); break;
+            case Io::closed:
+                if (++refusals_ > most_refusals) return fail(UpstreamFailure::connect, stream_is_refused);
+                drop_stream();
+        }
     }
-    begin_request();
-    return std::nullopt;
 }
 
-Forwarder::Stop Forwarder::open_connection() {
-    const SteadyTime now = context_.loop.recent();
-    const std::shared_ptr<Backend>* backend = plan_.balancer->pick(plan_.affinity, tried_, now);
+Forwarder::Stop Forwarder::open_stream() {
+    WorkerContext& worker = request_.worker;
+    const Evaluation& evaluation = request_.evaluation();
+    const std::shared_ptr<Backend>* backend =
+        request_.snapshot->balancers[*evaluation.server].pick(evaluation.affinity, tried_, loop_.recent());
     if (backend == nullptr) {
-        if (tried_.empty()) observer_.on_upstream_failure(UpstreamFailure::connect);
-        account_.latency = Duration{};
-        return give_up(account_.error ? account_.error : no_upstream_reachable);
+        if (tried_.empty()) record(UpstreamFailure::connect);
+        result_.latency = Duration{};
+        return give_up(result_.error ? result_.error : no_upstream_reachable);
     }
-    attempt_ = {.started_at = now};
+    attempt_ = {.started_at = loop_.recent()};
     // What closed one pooled connection has probably closed them all.
-    if (!was_resent_) connection_ = context_.upstreams.take(**backend, observer_);
-    attempt_.is_reused = connection_ != nullptr;
-    if (!connection_) connection_ = UpstreamConnection::open(context_.loop, *backend, observer_);
-    if (!connection_ && context_.free_a_descriptor()) {
-        connection_ = UpstreamConnection::open(context_.loop, *backend, observer_);
+    const UpstreamPool::Options options{server_->protocol, server_->timeouts.pool, resends_ > 0};
+    stream_ = worker.upstreams.open(*backend, options, observer_);
+    if (!stream_ && worker.free_a_descriptor()) stream_ = worker.upstreams.open(*backend, options, observer_);
+    if (!stream_) return give_up({503, "the gateway is out of file descriptors"});
+    if (server_->balance == Balance::least_busy) {
+        ++(*backend)->in_flight;
+        busy_backend_.reset(backend->get());
     }
-    if (!connection_) return give_up({503, "the gateway is out of file descriptors"});
-    attempt_.counts_as_busy = plan_.server->balance == Balance::least_busy;
-    if (attempt_.counts_as_busy) ++(*backend)->in_flight;
     return std::nullopt;
 }
 
 void Forwarder::begin_request() {
-    Backend& backend = connection_->backend();
+    Backend& backend = stream_->backend();
     if (backend.note_connected()) {
-        context_.logs.console.info(fmt::format("upstream {} takes connections again", backend.describe()));
+        request_.worker.shared.console.info(fmt::format("upstream {} takes connections again", backend.describe()));
     }
-    attempt_.is_established = true;
-    attempt_.started_at = attempt_.progress_at = context_.loop.recent();
-    attempt_.sent_before = connection_->codec().bytes_sent();
-    write_forwarded_request(connection_->codec(), plan_.client->request(), *plan_.server, backend.authority(),
-                            plan_.options);
+    attempt_.reply = Reply::awaiting_head;
+    attempt_.started_at = attempt_.progress_at = loop_.recent();
+    request_.backend = &backend;
+    UpstreamRequest& upstream = make_upstream_request(request_, backend);
+    for (const auto& filter : request_.filters) filter->on_upstream_request(upstream);
+    stream_->write_head(upstream);
 }
 
 void Forwarder::note_connect_failure(const std::string& cause) {
-    Backend& backend = connection_->backend();
-    if (backend.note_connect_failure(context_.loop.recent())) {
-        context_.logs.console.warn(fmt::format("cannot connect to upstream {}: {}", backend.describe(), cause));
+    Backend& backend = stream_->backend();
+    if (backend.note_connect_failure(loop_.recent())) {
+        request_.worker.shared.console.warn(
+            fmt::format("cannot connect to upstream {}: {}", backend.describe(), cause));
     }
-    observer_.on_upstream_failure(UpstreamFailure::connect);
+    record(UpstreamFailure::connect);
     tried_.push_back(&backend);
-    drop_connection();
+    drop_stream();
 }
 
-// The connection ended before the reply's head did.
-Forwarder::Stop Forwarder::lose_connection() {
-    const HttpError error{502, "the upstream closed the connection without a reply"};
-    const bool may_have_run = connection_->codec().bytes_sent() != attempt_.sent_before;
-    const bool safe_to_repeat = !may_have_run || is_idempotent(plan_.client->request().head.method);
-    if (attempt_.heard_anything || !safe_to_repeat || std::exchange(was_resent_, true) || !body_.rewind()) {
-        return fail(UpstreamFailure::broken, error);
-    }
+// The stream ended before any of a reply came.
+Forwarder::Stop Forwarder::resend(bool was_refused) {
+    const HttpError error =
+        was_refused ? stream_is_refused : HttpError{502, "the upstream closed the connection without a reply"};
+    if (was_refused && resends_ == 0) result_.was_reached = false;
+    const bool is_safe = was_refused || stream_->bytes_sent() == 0 || is_idempotent(request_.head->method);
+    const bool has_tries_left = was_refused ? ++refusals_ <= most_refusals : ++resends_ == 1;
+    if (!is_safe || !has_tries_left || !request_.request_body->rewind()) return fail(UpstreamFailure::broken, error);
     // A pooled connection may just have grown old. A new one that closes speaks against its backend.
-    if (!attempt_.is_reused) {
-        observer_.on_upstream_failure(UpstreamFailure::broken);
-        tried_.push_back(&connection_->backend());
-        account_.error = error;
+    if (!was_refused && !stream_->is_reused()) {
+        record(UpstreamFailure::broken);
+        tried_.push_back(&stream_->backend());
+        result_.error = error;
     }
-    drop_connection();
+    drop_stream();
     return std::nullopt;
 }
 
 Forwarder::Status Forwarder::conclude() {
-    Http1Codec& codec = connection_->codec();
-    const bool request_is_out = attempt_.request_ended && codec.output().empty();
-    if (attempt_.is_tunnel && request_is_out && !attempt_.reply_ended) end_reply();
-    // An upstream that said yes early and keeps the connection is still reading the upload.
-    const bool wants_the_rest = attempt_.keep_alive && account_.status < 300 && !attempt_.request_refused &&
-                                !request_is_out && !connection_->socket().peer_finished();
-    if (!attempt_.reply_ended || wants_the_rest) {
-        codec.rest();
-        plan_.client->flush();
-        return Status::working;
+    const bool request_is_out = attempt_.upload != Upload::sending && !stream_->has_unsent();
+    if (request_is_out && result_.was_reached) request_.body.drop_if_large();
+    if (is_tunnel() && request_is_out && attempt_.reply != Reply::ended) end_reply();
+    // An upstream that said yes early and keeps the stream is still reading the upload.
+    if (attempt_.reply == Reply::ended && (request_is_out || result_.status >= 300 || !stream_->is_open())) {
+        return Status::complete;
     }
-    if (attempt_.keep_alive && request_is_out && !attempt_.request_refused) {
-        if (std::exchange(attempt_.counts_as_busy, false)) --connection_->backend().in_flight;
-        context_.upstreams.give_back(std::move(connection_));
-    }
-    return Status::complete;
+    stream_->rest();
+    request_.client->flush();
+    return Status::working;
 }
 
 SteadyTime Forwarder::due() const {
-    const Timeouts& timeouts = plan_.server->timeouts;
-    if (!attempt_.is_established) return attempt_.started_at + timeouts.connect;
-    const bool upstream_is_behind = !connection_->codec().output().empty();
-    if (account_.status == 0 && attempt_.request_ended && !upstream_is_behind) {
+    const Timeouts& timeouts = server_->timeouts;
+    if (attempt_.reply == Reply::connecting) return attempt_.started_at + timeouts.connect;
+    if (request_.request_body->is_paused() ||
+        (attempt_.reply == Reply::streaming && request_.response_body->is_paused())) {
+        return SteadyTime::max();
+    }
+    const bool upstream_is_behind = stream_->has_unsent();
+    if (attempt_.reply == Reply::awaiting_head && attempt_.upload != Upload::sending && !upstream_is_behind) {
         return attempt_.progress_at + timeouts.upstream;
     }
-    const bool is_resting_tunnel = attempt_.is_tunnel && !upstream_is_behind && !attempt_.client_is_behind;
+    const bool is_resting_tunnel = is_tunnel() && !upstream_is_behind && !attempt_.client_is_behind;
     return attempt_.progress_at + (is_resting_tunnel ? std::max(timeouts.stall, tunnel_idle_time) : timeouts.stall);
 }
 
 Forwarder::Status Forwarder::expire() {
-    if (!attempt_.is_established) {
+    if (attempt_.reply == Reply::connecting) {
         note_connect_failure("no answer within timeouts.connect");
-        account_.error = {504, "no upstream took the connection in time"};
+        result_.error = {504, "no upstream took the connection in time"};
         return advance();
     }
-    const bool awaits_upload = !attempt_.request_ended && connection_->codec().output().empty();
+    // A shared connection sends without telling each of its streams.
+    if (note_bytes_sent()) return advance();
+    const bool awaits_upload = attempt_.upload == Upload::sending && !stream_->has_unsent();
     if (awaits_upload || attempt_.client_is_behind) return give_up({408, "the request's body stalled"});
     return fail(UpstreamFailure::timeout, {504, "the upstream did not answer in time"});
 }
 
+void Forwarder::record(UpstreamFailure failure) {
+    Recorder* recorder = request_.snapshot->limiter.recorder();
+    if (recorder != nullptr) recorder->on_upstream_failure(*request_.evaluation().server, failure);
+}
+
 Forwarder::Status Forwarder::fail(UpstreamFailure failure, HttpError error) {
-    observer_.on_upstream_failure(failure);
-    context_.logs.console.debug(fmt::format("{}: {}", connection_->backend().describe(), error.detail));
-    if (!account_.latency) account_.latency = context_.loop.recent() - attempt_.started_at;
+    record(failure);
+    request_.worker.shared.console.debug(fmt::format("{}: {}", stream_->backend().describe(), error.detail));
+    if (!result_.latency) result_.latency = loop_.recent() - attempt_.started_at;
     return give_up(error);
 }
 
 Forwarder::Status Forwarder::give_up(HttpError error) {
-    account_.error = error;
-    return attempt_.reply_ended ? Status::complete : account_.status != 0 ? Status::abort : Status::failed;
+    result_.error = error;
+    return attempt_.reply == Reply::ended ? Status::complete : result_.status != 0 ? Status::abort : Status::failed;
 }
 
-void Forwarder::drop_connection() {
-    if (attempt_.counts_as_busy) --connection_->backend().in_flight;
-    connection_.reset();
+void Forwarder::drop_stream() {
+    busy_backend_.reset();
+    stream_.reset();
     attempt_ = {};
 }
 

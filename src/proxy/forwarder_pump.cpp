@@ -1,4 +1,4 @@
-#include "http1/head_parser.hpp"
+#include "proxy/forwarded_head.hpp"
 #include "proxy/forwarder.hpp"
 
 namespace headgate {
@@ -16,107 +16,121 @@ constexpr HttpError reply_broke_off{502, "the upstream's reply broke off"};
 
 bool Forwarder::spend_budget(std::size_t bytes) {
     budget_ -= std::min(budget_, std::max(bytes, least_cost_of_a_piece));
-    if (budget_ == 0) plan_.client->yield();
+    if (budget_ == 0) request_.client->yield();
     return budget_ > 0;
 }
 
+bool Forwarder::note_bytes_sent() {
+    const std::uint64_t sent = stream_->bytes_sent();
+    if (std::exchange(attempt_.bytes_sent, sent) == sent) return false;
+    result_.was_reached = true;
+    attempt_.progress_at = loop_.recent();
+    return true;
+}
+
+const Fields* Forwarder::filter_trailers(const Fields* trailers, void (Filter::*phase)(Fields&)) {
+    if (trailers == nullptr) return nullptr;
+    Fields& filtered = request_.worker.scratch.trailers = *trailers;
+    for (const auto& filter : request_.filters) (*filter.*phase)(filtered);
+    return filtered.empty() ? nullptr : &filtered;
+}
+
 Forwarder::Stop Forwarder::pump_request() {
-    if (attempt_.request_refused) return std::nullopt;
-    Http1Codec& codec = connection_->codec();
-    const std::uint64_t sent_earlier = codec.bytes_sent();
+    if (attempt_.upload == Upload::refused) return std::nullopt;
     budget_ = bytes_per_turn;
-    while (!attempt_.request_ended && !codec.is_congested()) {
-        const BodyPiece piece = body_.next();
+    while (attempt_.upload == Upload::sending && !stream_->is_congested()) {
+        const BodyPiece piece = request_.request_body->read_body();
         if (piece.next == BodyPiece::Next::broken) {
-            account_.reached_upstream |= codec.bytes_sent() != attempt_.sent_before;
-            return give_up(body_.error());
+            note_bytes_sent();
+            return give_up(request_.body.error());
         }
-        codec.write_body(piece.bytes);
-        attempt_.request_ended = piece.next == BodyPiece::Next::end;
-        if (attempt_.request_ended) codec.end_body(plan_.client->trailers());
+        if (!piece.bytes.empty()) attempt_.progress_at = loop_.recent();
+        stream_->write_body(piece.bytes);
+        if (piece.next == BodyPiece::Next::end) {
+            attempt_.upload = Upload::ended;
+            stream_->end_request(filter_trailers(request_.client->trailers(), &Filter::on_request_trailers));
+        }
         if (piece.next != BodyPiece::Next::more || !spend_budget(piece.bytes.size())) break;
     }
     // An upstream that stopped reading may have said why, so its reply is still awaited.
-    if (codec.flush() == Io::failed) {
-        attempt_.request_refused = attempt_.request_ended = true;
-        codec.output().clear();
-    }
-    if (codec.bytes_sent() != sent_earlier) {
-        account_.reached_upstream = true;
-        attempt_.progress_at = context_.loop.recent();
-    }
+    if (!stream_->flush()) attempt_.upload = Upload::refused;
+    note_bytes_sent();
     return std::nullopt;
 }
 
 Forwarder::Stop Forwarder::pump_reply() {
-    Http1Codec& codec = connection_->codec();
     budget_ = bytes_per_turn;
-    for (bool must_wait = false; !must_wait && !attempt_.reply_ended;) {
-        attempt_.client_is_behind = plan_.client->is_congested();
+    for (bool must_wait = false; !must_wait && stream_ && attempt_.reply != Reply::ended;) {
+        attempt_.client_is_behind = request_.client->is_congested();
         if (attempt_.client_is_behind) break;
-        if (account_.status != 0) {
-            Socket* direct = socket_to_splice_to();
-            const Stop stop = direct != nullptr ? splice_reply_body(*direct, must_wait) : copy_reply_body(must_wait);
-            if (stop) return stop;
-            continue;
-        }
-        const HeadText head = codec.read_head(max_reply_head);
-        attempt_.heard_anything |= !head.text.empty();
-        switch (head.status) {
-            case HeadText::Status::complete:
-                if (const Stop stop = take_reply_head(head.text)) return stop;
-                [[fallthrough]];
-            case HeadText::Status::more: must_wait = !spend_budget(head.text.size()); break;
-            case HeadText::Status::wait: must_wait = true; break;
-            case HeadText::Status::closed: return lose_connection();
-            case HeadText::Status::too_large:
-            case HeadText::Status::malformed: return fail(UpstreamFailure::broken, reply_is_not_http);
-        }
+        Socket* direct = attempt_.reply == Reply::streaming ? socket_to_splice_to() : nullptr;
+        const Stop stop = attempt_.reply == Reply::awaiting_head ? read_reply_head(must_wait)
+                          : direct != nullptr                    ? splice_reply_body(*direct, must_wait)
+                                                                 : copy_reply_body(must_wait);
+        if (stop) return stop;
     }
     return std::nullopt;
 }
 
-Forwarder::Stop Forwarder::take_reply_head(std::string_view text) {
-    const Request& request = plan_.client->request();
-    ReplyHead& head = context_.received_head;
-    std::optional<ReplyShape> shape = parse_reply_head(text, request.head.method == "HEAD", head, context_.text);
-    if (!shape || (head.status == 101 && !request.wants_upgrade))
-        return fail(UpstreamFailure::broken, reply_is_not_http);
-    // The gateway answers Expect itself, and a client gets only one 100.
-    if (head.status == 100) return std::nullopt;
-    if (head.status > 101 && head.status < 200) {
-        context_.limit_headers.clear();
-        pass_reply_head(head, shape->body, context_.limit_headers, context_.passed_head);
-        plan_.client->send_interim(context_.passed_head);
+Forwarder::Stop Forwarder::read_reply_head(bool& must_wait) {
+    ReplyHead& head = request_.worker.scratch.reply_head;
+    const HeadResult read = stream_->read_head(head);
+    switch (read.status) {
+        case HeadResult::Status::complete:
+            if (const Stop stop = take_reply_head(head, read.body)) return stop;
+            [[fallthrough]];
+        case HeadResult::Status::more: must_wait = !spend_budget(0); break;
+        case HeadResult::Status::wait: must_wait = true; break;
+        case HeadResult::Status::closed: return resend(false);
+        case HeadResult::Status::refused: return resend(true);
+        case HeadResult::Status::broken:
+            return fail(UpstreamFailure::broken, {502, "the upstream closed the connection without a reply"});
+        case HeadResult::Status::malformed: return fail(UpstreamFailure::broken, reply_is_not_http);
+    }
+    return std::nullopt;
+}
+
+Forwarder::Stop Forwarder::take_reply_head(ReplyHead& head, Framing body) {
+    ClientStream& client = *request_.client;
+    WorkerContext& worker = request_.worker;
+    if (head.status == 101 && !client.request().wants_upgrade) return fail(UpstreamFailure::broken, reply_is_not_http);
+    if (head.status < 200 && head.status != 101) {
+        drop_hop_fields(head, body);
+        // The gateway answers Expect itself, and a client gets only one 100.
+        if (head.status != 100) client.send_interim(head);
         return std::nullopt;
     }
-    if (head.status == 101) {
-        shape = {{Framing::Kind::until_close}, false};
-        attempt_.is_tunnel = true;
-        attempt_.request_ended = false;
-        body_.become_tunnel();
-        plan_.client->yield();
+    attempt_.reply = Reply::streaming;
+    attempt_.progress_at = loop_.recent();
+    result_.status = head.status;
+    result_.latency = attempt_.progress_at - attempt_.started_at;
+    if (is_tunnel()) {
+        attempt_.upload = Upload::sending;
+        request_.body.become_tunnel();
+        client.yield();
     }
-    attempt_.keep_alive = shape->keep_alive;
-    attempt_.progress_at = context_.loop.recent();
-    account_.status = head.status;
-    account_.latency = attempt_.progress_at - attempt_.started_at;
-    connection_->codec().incoming_body().start(shape->body);
 
-    observer_.on_reply_head(head);
-    pass_reply_head(head, shape->body, context_.limit_headers, context_.passed_head);
-    plan_.client->begin_reply(context_.passed_head, shape->body);
-    if (shape->body.is_empty()) end_reply();
+    const bool has_body = body.kind != Framing::Kind::none;
+    request_.response_body.start(*stream_);
+    for (const auto& filter : request_.filters) filter->on_response_head(head, body);
+    drop_hop_fields(head, body);
+    if (!head.fields.has(FieldId::date) && !is_tunnel()) {
+        head.fields.add("Date", worker.date.at(loop_.recent_instant().wall), FieldId::date);
+    }
+    worker.scratch.limit_headers.prepare(request_.settings().headers, request_.limits.decision(),
+                                         request_.template_values());
+    worker.scratch.limit_headers.merge_into(head);
+    client.begin_reply(head, body);
+    if (!has_body || body.is_empty()) end_reply();
     return std::nullopt;
 }
 
 Forwarder::Stop Forwarder::copy_reply_body(bool& must_wait) {
-    const BodyPiece piece = connection_->codec().read_body();
+    const BodyPiece piece = request_.response_body->read_body();
     if (!piece.bytes.empty()) {
-        if (plan_.observes_body) observer_.on_reply_body(piece.bytes);
-        plan_.client->write_body(piece.bytes);
-        account_.body_bytes += piece.bytes.size();
-        attempt_.progress_at = context_.loop.recent();
+        request_.client->write_body(piece.bytes);
+        result_.body_bytes += piece.bytes.size();
+        attempt_.progress_at = loop_.recent();
     }
     switch (piece.next) {
         case BodyPiece::Next::more: must_wait = !spend_budget(piece.bytes.size()); break;
@@ -128,18 +142,15 @@ Forwarder::Stop Forwarder::copy_reply_body(bool& must_wait) {
 }
 
 Socket* Forwarder::socket_to_splice_to() {
-    Http1Codec& codec = connection_->codec();
-    const bool is_worthwhile = codec.incoming_body().sized_remainder() >= worth_splicing && !codec.has_input() &&
-                               !plan_.observes_body && !connection_->socket().is_tls();
-    return is_worthwhile || splice_.holds_bytes() ? plan_.client->bare_socket() : nullptr;
+    const bool is_worthwhile = !request_.response_body.has_stages() && stream_->bare_body_size() >= worth_splicing;
+    return is_worthwhile || splice_.holds_bytes() ? request_.client->bare_socket() : nullptr;
 }
 
 Forwarder::Stop Forwarder::splice_reply_body(Socket& client, bool& must_wait) {
-    BodyDecoder& body = connection_->codec().incoming_body();
-    const Splice::Step step = splice_.step(connection_->socket(), client, body.sized_remainder());
-    if (step.taken > 0) body.skip(step.taken);
-    if (step.delivered > 0) attempt_.progress_at = context_.loop.recent();
-    account_.body_bytes += step.delivered;
+    const Splice::Step step = splice_.step(*stream_->bare_socket(), client, stream_->bare_body_size());
+    if (step.taken > 0) stream_->skip_body(step.taken);
+    if (step.delivered > 0) attempt_.progress_at = loop_.recent();
+    result_.body_bytes += step.delivered;
     attempt_.client_is_behind = !client.may_write();
     switch (step.status) {
         case Splice::Status::moved: must_wait = !spend_budget(step.delivered); break;
@@ -148,13 +159,13 @@ Forwarder::Stop Forwarder::splice_reply_body(Socket& client, bool& must_wait) {
         case Splice::Status::source_ended: return fail(UpstreamFailure::broken, reply_broke_off);
         case Splice::Status::sink_failed: return Status::abort;
     }
-    if (body.has_ended() && !splice_.holds_bytes()) end_reply();
+    if (stream_->bare_body_size() == 0 && !splice_.holds_bytes()) end_reply();
     return std::nullopt;
 }
 
 void Forwarder::end_reply() {
-    attempt_.reply_ended = true;
-    plan_.client->end_reply(connection_->codec().incoming_body().trailers());
+    attempt_.reply = Reply::ended;
+    request_.client->end_reply(filter_trailers(stream_->trailers(), &Filter::on_response_trailers));
 }
 
 }  // namespace headgate

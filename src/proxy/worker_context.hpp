@@ -4,45 +4,71 @@
 #include <string>
 
 #include "logging/console.hpp"
+#include "logging/warning_gate.hpp"
 #include "message/local_reply.hpp"
+#include "net/barrier.hpp"
 #include "net/connection_set.hpp"
 #include "net/splice.hpp"
+#include "proxy/body_budget.hpp"
+#include "proxy/config_snapshot.hpp"
+#include "proxy/pacer.hpp"
 #include "proxy/request_id.hpp"
-#include "rules/evaluation.hpp"
 #include "upstream/pool.hpp"
 
 namespace headgate {
 
-// Where all workers write.
-struct Logs {
+// What all workers share.
+struct SharedContext {
+    SharedContext(Console& operator_log, LineWriter& access) : console{operator_log}, access_log{access} {}
+
     Console& console;
-    LineWriter& access;
-    std::atomic<bool> warned_of_untrusted_proxy{false};
+    LineWriter& access_log;
+    BodyBudget body_budget;
+    Pacer pacer;
+    WarningGate untrusted_proxy{WarningGate::once};
+    WarningGate unreadable_address;
+    WarningGate no_room;
 };
 
 // What one worker's requests share.
 struct WorkerContext {
-    WorkerContext(ConnectionSet& set, Logs& shared_logs)
-        : loop{set.loop()}, clients{set}, logs{shared_logs}, upstreams{loop} {}
+    WorkerContext(ConnectionSet& set, SharedContext& shared_context, std::vector<EventLoop*> all_loops)
+        : loop{set.loop()},
+          clients{set},
+          shared{shared_context},
+          upstreams{loop},
+          barrier{loop, std::move(all_loops)} {}
 
     // Closes something that is idle. False when nothing is.
-    bool free_a_descriptor() { return clients.displace_one() || upstreams.clear(); }
+    bool free_a_descriptor() { return clients.displace_one() || upstreams.close_idle(); }
 
     EventLoop& loop;
     ConnectionSet& clients;
-    Logs& logs;
-    ConnectionPool upstreams;
+    SharedContext& shared;
+    UpstreamPool upstreams;
+    SocketBarrier barrier;
     PipePool pipes;
     RequestIds request_ids;
+    HttpDate date;
+    // For new requests.
+    std::shared_ptr<ConfigSnapshot> snapshot;
 
-    // Scratch space, which no request keeps across a wait. Sharing it keeps it in the cache.
-    ReplyHead received_head;
-    ReplyHead passed_head;
-    LimitHeaders limit_headers;
-    LocalReply local_reply;
-    Evaluation description;
-    std::string text;
-    std::string line;
+    // No request keeps these across a wait. Sharing them keeps them in the cache.
+    struct Scratch {
+        UpstreamRequest upstream_request;
+        std::string forwarded_for;
+        std::string target;
+        Digits max_forwards;
+        ReplyHead reply_head;
+        Fields trailers;
+        LimitHeaders limit_headers;
+        LocalReply local_reply;
+        RenderedFields edited_fields;
+        Evaluation description;
+        std::string text;
+        std::string line;
+    };
+    Scratch scratch;
 };
 
 }  // namespace headgate

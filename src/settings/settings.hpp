@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <limits>
@@ -11,6 +12,7 @@
 #include "base/log.hpp"
 #include "base/time.hpp"
 #include "settings/admin_settings.hpp"
+#include "settings/header_settings.hpp"
 #include "settings/store_settings.hpp"
 #include "settings/tls_settings.hpp"
 
@@ -20,6 +22,7 @@ namespace headgate {
 inline constexpr std::uint64_t no_maximum = std::numeric_limits<std::uint64_t>::max();
 
 enum class ListenMode { proxy, decide };
+enum class HttpProtocol { http1, http2 };
 
 struct ListenSettings {
     HostPort address{"127.0.0.1", 8080};
@@ -27,6 +30,8 @@ struct ListenSettings {
     std::vector<Certificate> certificates;
     bool proxy_protocol = false;
     ListenMode mode = ListenMode::proxy;
+    // The permissions of a Unix socket.
+    unsigned socket_mode = 0660;
 };
 
 struct Timeouts {
@@ -37,6 +42,8 @@ struct Timeouts {
     Duration connect = std::chrono::seconds{5};
     Duration upstream = std::chrono::seconds{60};
     Duration stall = std::chrono::seconds{60};
+    // How long a connection to an upstream may idle.
+    Duration pool = std::chrono::seconds{30};
     Duration lame_duck{};
     Duration drain = std::chrono::seconds{25};
 };
@@ -49,12 +56,19 @@ struct Maxima {
     std::uint64_t connections_per_ip = no_maximum;
     // Unset: the default for what the limit reads.
     std::optional<std::size_t> inspected_body;
+    // All the bodies that are held at once.
+    std::uint64_t buffered = std::uint64_t{256} << 20;
 };
 
 struct UpstreamUrl {
     HostPort address;
     bool tls = false;
+    // What goes before each target: empty, or with a `/` first and none last.
+    std::string path;
 
+    [[nodiscard]] std::string to_string() const {
+        return (address.is_unix() ? "" : tls ? "https://" : "http://") + address.to_string() + path;
+    }
     friend bool operator==(const UpstreamUrl&, const UpstreamUrl&) = default;
 };
 
@@ -78,6 +92,21 @@ struct ServerSettings {
     Balance balance = Balance::round_robin;
     std::optional<HealthCheck> health;
     UpstreamTls tls;
+    HttpProtocol protocol = HttpProtocol::http1;
+    std::uint64_t max_body = no_maximum;
+    bool buffers_requests = false;
+    // Empty, or with a `/` first and none last.
+    std::string strip_prefix;
+    // The file's, with this server's laid over them.
+    HeaderEdits request_headers;
+    HeaderEdits response_headers;
+    // `request_headers` sets a value from the environment.
+    bool sends_secret = false;
+
+    [[nodiscard]] bool changes_target() const {
+        const auto has_path = [](const UpstreamUrl& url) { return !url.path.empty(); };
+        return !strip_prefix.empty() || std::any_of(upstreams.begin(), upstreams.end(), has_path);
+    }
 };
 
 struct LimitHeaderStyle {
@@ -110,6 +139,19 @@ struct Settings {
     AccountSettings accounts;
     bool watch = true;
     StoreSettings store;
+    std::optional<CorsSettings> cors;
+    CustomRefusal reject;
+    // For replies to requests that have no server.
+    HeaderEdits response_headers;
+
+    // These follow from the rest of the file.
+    // The largest `max.body` of any server.
+    std::uint64_t largest_body = no_maximum;
+    // The gateway's own reply headers, as a list for Access-Control-Expose-Headers.
+    std::string exposed_headers;
+    bool templates_name_request_id = false;
+    // A template can put something of the caller's into a reply of the gateway's own.
+    bool replies_name_attributes = false;
 };
 
 }  // namespace headgate

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace headgate {
@@ -18,6 +19,8 @@ struct UpstreamTls {
     bool verify = true;
     // For SNI and verification; empty for the upstream's host.
     std::string name;
+    // Shown to a server that asks for one.
+    std::optional<Certificate> client_certificate;
 
     friend bool operator==(const UpstreamTls&, const UpstreamTls&) = default;
 };

@@ -1,1 +1,1 @@
-headgate_library(upstream headgate_http1)
+headgate_library(upstream headgate_http1 headgate_http2)

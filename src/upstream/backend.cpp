@@ -11,6 +11,7 @@ std::uint64_t stable_hash(std::string_view text) {
 }
 
 std::string authority_of(const UpstreamUrl& url) {
+    if (url.address.is_unix()) return "localhost";
     const std::string with_port = url.address.to_string();
     return url.address.port == (url.tls ? 443 : 80) ? with_port.substr(0, with_port.rfind(':')) : with_port;
 }
@@ -19,12 +20,13 @@ std::string authority_of(const UpstreamUrl& url) {
 
 Backend::Backend(UpstreamUrl url, const IpAddress& address, std::shared_ptr<const ClientTls> tls)
     : url_{std::move(url)},
-      endpoint_{address, url_.address.port},
+      endpoint_{Endpoint::of(url_.address, address)},
       tls_{url_.tls ? std::move(tls) : nullptr},
       authority_{authority_of(url_)},
       identity_{stable_hash(endpoint_.to_string())} {}
 
 std::string Backend::describe() const {
+    if (url_.address.is_unix()) return url_.address.host;
     const std::string url = (url_.tls ? "https://" : "http://") + authority_;
     return IpAddress::parse(url_.address.host) ? url : url + " (" + endpoint_.address.to_string() + ")";
 }

@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <thread>
+
+#include "net/resolver.hpp"
 
 namespace headgate {
 namespace {
@@ -12,44 +13,33 @@ void retire_all(const Backends& backends) {
     for (const std::shared_ptr<Backend>& backend : backends) backend->retired = true;
 }
 
+// Unset where a name must be looked up.
+std::optional<IpAddress> fixed_address(const UpstreamUrl& url) {
+    return url.address.is_unix() ? Endpoint::of(url.address, {}).address : IpAddress::parse(url.address.host);
+}
+
 }  // namespace
 
-// A look-up cannot be cancelled, so its thread is detached and may outlive the directory.
-struct UpstreamDirectory::Mailbox {
-    std::mutex mutex;
-    UpstreamDirectory* directory = nullptr;
-};
-
-ResolvedNames resolve_upstreams(const std::vector<ServerSettings>& servers, const Resolver& resolver) {
+ResolvedNames resolve_upstreams(const std::vector<ServerSettings>& servers) {
     ResolvedNames resolved;
     for (const ServerSettings& server : servers) {
         for (const UpstreamUrl& url : server.upstreams) {
             const std::string& name = url.address.host;
-            if (!IpAddress::parse(name) && !resolved.contains(name)) resolved[name] = resolver(name);
+            if (!fixed_address(url) && !resolved.contains(name)) resolved[name] = resolve_name(name);
         }
     }
     return resolved;
 }
 
-UpstreamDirectory::UpstreamDirectory(EventLoop& loop, Resolver resolver, Log& log)
-    : loop_{loop},
-      resolver_{std::move(resolver)},
-      log_{log},
-      next_round_{loop.deadlines(), *this},
-      mailbox_{std::make_shared<Mailbox>()} {
-    mailbox_->directory = this;
-}
-
-UpstreamDirectory::~UpstreamDirectory() {
-    const std::lock_guard lock{mailbox_->mutex};
-    mailbox_->directory = nullptr;
-}
+UpstreamDirectory::UpstreamDirectory(EventLoop& loop, Log& log)
+    : loop_{loop}, log_{log}, probe_connections_{loop}, next_round_{loop.deadlines(), *this} {}
 
 std::vector<std::shared_ptr<const BackendList>> UpstreamDirectory::configure(const std::vector<ServerSettings>& servers,
                                                                              const ResolvedNames& resolved) {
     const auto same_as_before = [this](const ServerSettings& settings) {
         return std::find_if(servers_.begin(), servers_.end(), [&settings](const Server& old) {
-            return old.settings.name == settings.name && old.settings.tls == settings.tls;
+            return old.settings.name == settings.name && old.settings.tls == settings.tls &&
+                   old.settings.protocol == settings.protocol;
         });
     };
     std::vector<Server> next;
@@ -58,7 +48,7 @@ std::vector<std::shared_ptr<const BackendList>> UpstreamDirectory::configure(con
         std::shared_ptr<const ClientTls> tls = old != servers_.end() ? old->tls : nullptr;
         const auto& urls = settings.upstreams;
         if (!tls && std::any_of(urls.begin(), urls.end(), [](const UpstreamUrl& url) { return url.tls; })) {
-            tls = std::make_shared<ClientTls>(settings.tls);
+            tls = std::make_shared<ClientTls>(settings.tls, settings.protocol);
         }
         next.push_back({settings, std::move(tls), std::make_shared<BackendList>()});
     }
@@ -92,7 +82,7 @@ void UpstreamDirectory::list_backends(Server& server, Backends& former) {
     Backends backends;
     decltype(server.probes) probes;
     for (const UpstreamUrl& url : server.settings.upstreams) {
-        const std::optional<IpAddress> literal = IpAddress::parse(url.address.host);
+        const std::optional<IpAddress> literal = fixed_address(url);
         for (const IpAddress& address : literal ? std::vector{*literal} : names_[url.address.host].addresses) {
             const auto kept = std::find_if(former.begin(), former.end(), [&](const std::shared_ptr<Backend>& old) {
                 return old->url() == url && old->endpoint().address == address;
@@ -103,7 +93,8 @@ void UpstreamDirectory::list_backends(Server& server, Backends& former) {
             if (!server.settings.health) {
                 backend->set_healthy(true);
             } else if (!probes.insert(server.probes.extract(backend.get())).inserted) {
-                probes[backend.get()] = std::make_unique<HealthProbe>(loop_, backend, server.settings, log_);
+                probes[backend.get()] =
+                    std::make_unique<HealthProbe>(probe_connections_, backend, server.settings, log_);
             }
         }
     }
@@ -116,7 +107,8 @@ void UpstreamDirectory::on_deadline() {
         if (known.asking || (loop_.recent() < known.asked_at + resolve_every && !is_in_trouble(name))) continue;
         known.asking = true;
         known.asked_at = loop_.recent();
-        ask_resolver(name);
+        resolve_name(loop_, name,
+                     [this, asked = name](std::vector<IpAddress> found) { on_resolved(asked, std::move(found)); });
     }
     if (!names_.empty()) next_round_.set(loop_.recent() + resolve_every_in_trouble);
 }
@@ -128,22 +120,6 @@ bool UpstreamDirectory::is_in_trouble(const std::string& name) const {
         }
     }
     return names_.at(name).addresses.empty();
-}
-
-void UpstreamDirectory::ask_resolver(const std::string& name) {
-    try {
-        std::thread{[name, resolver = resolver_, mailbox = mailbox_] {
-            const std::vector<IpAddress> addresses = resolver(name);
-            const std::lock_guard lock{mailbox->mutex};
-            if (mailbox->directory == nullptr) return;
-            mailbox->directory->loop_.post([name, addresses, mailbox] {
-                if (mailbox->directory != nullptr) mailbox->directory->on_resolved(name, addresses);
-            });
-        }}.detach();
-    } catch (const std::system_error&) {
-        // No thread to be had now; the next round tries again.
-        names_.at(name).asking = false;
-    }
 }
 
 void UpstreamDirectory::on_resolved(const std::string& name, std::vector<IpAddress> addresses) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -12,24 +11,22 @@
 
 namespace headgate {
 
-// Turns a name into addresses, taking as long as it needs. It is called on threads of its own.
-using Resolver = std::function<std::vector<IpAddress>(const std::string&)>;
 using ResolvedNames = std::map<std::string, std::vector<IpAddress>>;
 
 // Waits for every upstream's name.
-[[nodiscard]] ResolvedNames resolve_upstreams(const std::vector<ServerSettings>& servers, const Resolver& resolver);
+[[nodiscard]] ResolvedNames resolve_upstreams(const std::vector<ServerSettings>& servers);
 
-// Keeps every server's backends current: follows their names, and checks their health. It lives on the control thread.
+// Keeps every server's backends current: follows their names, and checks their health. It lives on the control thread,
+// until that loop has stopped.
 class UpstreamDirectory final : DeadlineObserver {
 public:
     static constexpr Duration resolve_every = std::chrono::seconds{10};
     // While a name has no address, or one of its addresses is down.
     static constexpr Duration resolve_every_in_trouble = std::chrono::seconds{1};
 
-    UpstreamDirectory(EventLoop& loop, Resolver resolver, Log& log);
-    ~UpstreamDirectory();
+    UpstreamDirectory(EventLoop& loop, Log& log);
 
-    // A roster for each server, in order. Backends that stay keep their state and their connections.
+    // A list for each server, in order. Backends that stay keep their state and their connections.
     // Throws std::runtime_error, having changed nothing, when TLS cannot be set up.
     std::vector<std::shared_ptr<const BackendList>> configure(const std::vector<ServerSettings>& servers,
                                                               const ResolvedNames& resolved);
@@ -47,22 +44,19 @@ private:
         SteadyTime asked_at;
         bool asking = false;
     };
-    struct Mailbox;
 
     void on_deadline() override;
     [[nodiscard]] bool is_in_trouble(const std::string& name) const;
-    void ask_resolver(const std::string& name);
     void on_resolved(const std::string& name, std::vector<IpAddress> addresses);
     // Takes the backends that it goes on using out of `former`.
     void list_backends(Server& server, Backends& former);
 
     EventLoop& loop_;
-    Resolver resolver_;
     Log& log_;
+    UpstreamPool probe_connections_;
     std::vector<Server> servers_;
     std::map<std::string, Name> names_;
     Deadline next_round_;
-    std::shared_ptr<Mailbox> mailbox_;
 };
 
 }  // namespace headgate

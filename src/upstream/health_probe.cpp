@@ -2,57 +2,55 @@
 
 #include <fmt/format.h>
 
-#include "http1/head_parser.hpp"
-
 namespace headgate {
 
-HealthProbe::HealthProbe(EventLoop& loop, std::shared_ptr<Backend> backend, const ServerSettings& server, Log& log)
-    : loop_{loop},
+HealthProbe::HealthProbe(UpstreamPool& pool, std::shared_ptr<Backend> backend, const ServerSettings& server, Log& log)
+    : pool_{pool},
       backend_{std::move(backend)},
       log_{log},
-      request_{fmt::format("GET {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: headgate-health\r\nConnection: close\r\n\r\n",
-                           server.health->path,
-                           server.host_policy == HostPolicy::fixed ? server.fixed_host : backend_->authority())},
-      every_{server.health->every},
-      next_check_{loop.deadlines(), *this} {
-    next_check_.set(loop.tick().steady);
+      check_{*server.health},
+      host_{server.host_policy == HostPolicy::fixed ? server.fixed_host : backend_->authority()},
+      protocol_{server.protocol},
+      next_check_{pool.loop().deadlines(), *this} {
+    next_check_.set(pool.loop().tick().steady);
 }
 
 void HealthProbe::on_deadline() {
-    if (connection_) conclude("no answer before the next check");
-    next_check_.set(loop_.recent() + every_);
+    if (stream_) conclude("no answer before the next check");
+    next_check_.set(pool_.loop().recent() + check_.every);
     asked_ = false;
-    connection_ = UpstreamConnection::open(loop_, backend_, *this);
-    if (connection_) on_ready();
+    stream_ = pool_.open(backend_, {.protocol = protocol_, .must_be_fresh = true}, *this);
+    if (stream_) on_ready();
 }
 
 void HealthProbe::on_ready() {
     if (!asked_) {
-        const Io status = connection_->establish();
+        const Io status = stream_->establish();
         if (status == Io::blocked) return;
-        if (status != Io::done) return conclude(connection_->failure());
-        connection_->codec().output().append(request_);
+        if (status != Io::done) return conclude(status == Io::failed ? stream_->failure() : "it takes no request");
+        UpstreamRequest request{{.method = "GET", .target = check_.path, .host = host_}};
+        request.fields.add("User-Agent", "headgate-health");
+        stream_->write_head(request);
+        stream_->end_request(nullptr);
         asked_ = true;
     }
-    if (connection_->codec().flush() == Io::failed) return conclude("the connection broke");
+    // A connection that broke shows in the reply.
+    static_cast<void>(stream_->flush());
     read_reply();
 }
 
 void HealthProbe::read_reply() {
-    const HeadText text = connection_->codec().read_head(max_reply_head);
-    if (text.status == HeadText::Status::wait) return;
-    if (text.status == HeadText::Status::more) return connection_->socket().wake();
     ReplyHead head;
-    std::string scratch;
-    if (text.status != HeadText::Status::complete || !parse_reply_head(text.text, false, head, scratch)) {
-        return conclude("no HTTP reply");
-    }
-    if (head.status < 200) return connection_->socket().wake();
+    const HeadResult::Status status = stream_->read_head(head).status;
+    if (status == HeadResult::Status::wait) return;
+    if (status == HeadResult::Status::more) return stream_->yield();
+    if (status != HeadResult::Status::complete) return conclude("no HTTP reply");
+    if (head.status < 200) return stream_->yield();
     conclude(head.status < 400 ? "" : fmt::format("status {}", head.status));
 }
 
 void HealthProbe::conclude(const std::string& problem) {
-    connection_.reset();
+    stream_.reset();
     if (problem.empty()) {
         failures_ = 0;
         backend_->note_connected();

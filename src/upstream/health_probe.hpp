@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/log.hpp"
-#include "upstream/connection.hpp"
+#include "upstream/pool.hpp"
 
 namespace headgate {
 
@@ -13,7 +13,7 @@ public:
     // One lost check does not take a healthy backend out. One that has never passed is out at once.
     static constexpr unsigned failures_to_fall = 2;
 
-    HealthProbe(EventLoop& loop, std::shared_ptr<Backend> backend, const ServerSettings& server, Log& log);
+    HealthProbe(UpstreamPool& pool, std::shared_ptr<Backend> backend, const ServerSettings& server, Log& log);
 
 private:
     void on_deadline() override;
@@ -22,13 +22,14 @@ private:
     // An empty `problem` is a pass.
     void conclude(const std::string& problem);
 
-    EventLoop& loop_;
+    UpstreamPool& pool_;
     std::shared_ptr<Backend> backend_;
     Log& log_;
-    std::string request_;
-    Duration every_;
+    HealthCheck check_;
+    std::string host_;
+    HttpProtocol protocol_;
     Deadline next_check_;
-    std::unique_ptr<UpstreamConnection> connection_;
+    Pooled<UpstreamStream> stream_;
     bool asked_ = false;
     unsigned failures_ = failures_to_fall - 1;
 };

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "app/gateway.hpp"
+#include "name_server.hpp"
 #include "support/connection.hpp"
 #include "support/manual_executor.hpp"
 #include "support/process.hpp"
@@ -20,8 +21,9 @@ public:
     explicit StoppedClockGateway(const std::string& rules, std::map<std::string, std::string> names = {})
         : names_{std::move(names)},
           console_{clock_, STDERR_FILENO},
-          gateway_{{clock_, console_, {}, [this](const std::string& name) { return look_up(name); }},
+          gateway_{{clock_, console_, {}},
                    load(rules + "\nlisten: 127.0.0.1:0\nworkers: 1\nwatch: false\nlog: {level: error}")},
+          port_{gateway_.endpoints().front().port},
           thread_{[this] {
               gateway_.run();
               has_stopped_ = true;
@@ -34,7 +36,7 @@ public:
         thread_.join();
     }
 
-    [[nodiscard]] std::uint16_t port() const { return gateway_.endpoints().front().port; }
+    [[nodiscard]] std::uint16_t port() const { return port_; }
     [[nodiscard]] std::uint16_t admin_port() const { return gateway_.admin_endpoint()->port; }
     [[nodiscard]] Connection connect(const std::string& from = "") const {
         return Connection{port(), "127.0.0.1", from};
@@ -58,10 +60,7 @@ public:
         reached.get_future().wait();
     }
 
-    void move_name(const std::string& name, const std::string& address) {
-        const std::lock_guard lock{mutex_};
-        names_[name] = address;
-    }
+    void move_name(const std::string& name, const std::string& address) { names_.move(name, address); }
 
 private:
     static LoadResult load(const std::string& rules) {
@@ -69,24 +68,20 @@ private:
         if (!result.config) throw std::runtime_error{result.errors.front()};
         return result;
     }
-    std::vector<IpAddress> look_up(const std::string& name) {
-        const std::lock_guard lock{mutex_};
-        return names_.contains(name) ? std::vector{*IpAddress::parse(names_[name])} : std::vector<IpAddress>{};
-    }
-    // Each round trip takes the worker through at least one turn of its loop.
+    // Each round trip takes the worker through at least one turn of its loop. Its 400 is charged to its address.
     void catch_up() const {
         for (int round = 0; round < 3 && is_listening(port()); ++round) {
-            Connection probe = connect();
+            Connection probe = connect("127.0.0.99");
             probe.send("?\r\n\r\n");
             probe.read_message();
         }
     }
 
     ManualExecutor clock_;
-    std::mutex mutex_;
-    std::map<std::string, std::string> names_;
+    NameServer names_;
     Console console_;
     Gateway gateway_;
+    std::uint16_t port_;
     std::atomic<bool> has_stopped_ = false;
     std::thread thread_;
 };

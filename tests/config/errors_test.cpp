@@ -102,11 +102,11 @@ TEST(Errors, InSettings) {
                             {"clients: {networks: {a: 10.0.0.0/8, b: 10.0.0.0/8}}", "belongs to `a`"}};
     for (const auto& [yaml, words] : mistakes) expect_error(an_upstream + yaml, words);
     const Mistakes servers{{"upstream: localhost:9000", "write http://localhost:9000"},
-                           {"upstream: 'http://a/v1'", "remove `/v1`"},
+                           {"upstream: 'http://a/v1/../x'", "not a plain path"},
                            {"upstream: 'http://a', tls: {verify: no}", "https://"},
                            {"upstream: 'http://a', balance: roundrobin", "did you mean `round_robin`?"},
                            {"upstream: 'http://a', match: {json:/a: b}", "not known yet"},
-                           {"upstream: 'http://a', timeouts: {idle: 1s}", "use connect, upstream or stall"}};
+                           {"upstream: 'http://a', timeouts: {idle: 1s}", "use connect, upstream, stall or pool"}};
     for (const auto& [keys, words] : servers) expect_error("servers: [{name: a, " + keys + "}]", words);
 }
 

@@ -114,7 +114,7 @@ limits:
     EXPECT_EQ(second.name, "bc");
     EXPECT_EQ(second.quotas.at(0).amount, 81);
     EXPECT_TRUE(second.dry_run);
-    EXPECT_EQ(second.refusal.body, "${PORT} $5");
+    EXPECT_EQ(second.replies->refusal.body.value().parts.at(0).text, "${PORT} $5");
 }
 
 TEST(Syntax, FilesAsEditorsSaveThem) {

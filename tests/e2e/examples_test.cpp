@@ -102,7 +102,7 @@ TEST(Examples, LoginProtection) {
 TEST(Examples, AnLlmTokenBudget) {
     const TokenSigner issuer{"HS256"};
     const auto model = [](const Message& request) {
-        if (request.has("Accept-Encoding")) return reply_text(500);
+        if (request.field("Accept-Encoding") != "identity") return reply_text(500);
         if (request.body.find("stream") == std::string::npos)
             return reply_text(200, R"({"usage": {"total_tokens": 100}})");
         return reply_text(200,

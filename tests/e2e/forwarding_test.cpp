@@ -77,7 +77,7 @@ TEST_F(Forwarding, RepliesWithoutABodyGetNoFramingAndKeepBothConnections) {
     EXPECT_EQ(client.read_head().field("Content-Length"), "5000000000");
     for (const std::string status : {"204", "304"}) {
         forward(request_text("GET", "/"));
-        EXPECT_THAT(answer("HTTP/1.1 " + status + " Empty\r\n\r\n").fields, testing::IsEmpty());
+        EXPECT_THAT(answer("HTTP/1.1 " + status + " Empty\r\n\r\n").fields, testing::ElementsAre(testing::Key("Date")));
     }
     forward(request_text("GET", "/"));
     EXPECT_EQ(answer("HTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok").body, "ok");
@@ -133,8 +133,8 @@ TEST_F(Forwarding, AClientThatOnlyFinishedSendingStillGetsItsReply) {
     forward(request_text("GET", "/"));
     client.finish_sending();
     EXPECT_EQ(client.read(5), "HTTP/");
-    upstream->send(reply_text(200, "ok"));
-    EXPECT_EQ(client.read_to_end(), "1.1 200 Status\r\nContent-Length: 2\r\n\r\nok");
+    upstream->send("HTTP/1.1 200 Status\r\nDate: today\r\nContent-Length: 2\r\n\r\nok");
+    EXPECT_EQ(client.read_to_end(), "1.1 200 Status\r\nDate: today\r\nContent-Length: 2\r\n\r\nok");
 }
 
 TEST_F(Forwarding, ConnectionCloseIsHonoured) {

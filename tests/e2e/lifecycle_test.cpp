@@ -127,8 +127,9 @@ TEST_F(Reload, ABadFileLeavesTheOldRulesAndSaysWhy) {
 }
 
 TEST_F(Reload, ASettingThatNeedsARestartSaysSoAndTheRestApplies) {
-    GatewayProcess gateway{rules("1/minute", "workers: 1")};
-    ASSERT_TRUE(gateway.reload(rules("5/minute", "workers: 2\nlisten: 127.0.0.2:0\nstore: {file: state}")));
+    const std::string port = std::to_string(free_port());
+    GatewayProcess gateway{rules("1/minute", "workers: 1\nlisten: 127.0.0.1:" + port)};
+    ASSERT_TRUE(gateway.reload(rules("5/minute", "workers: 2\nstore: {file: state}\nlisten: " + port)));
     EXPECT_EQ(occurrences(gateway.log(), "needs a restart"), 3) << gateway.log();
     EXPECT_EQ(gateway.get("/").field("X-RateLimit-Limit"), "5");
 }

@@ -48,7 +48,7 @@ public:
         codec_.attach(&socket);
         for (const std::string_view part : {first, second}) {
             ::send(sender.get(), part.data(), part.size(), 0);
-            poller_.collect(Poller::Wait::no);
+            poller_.collect();
             poller_.dispatch();
         }
         return account_;

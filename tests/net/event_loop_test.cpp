@@ -1,7 +1,6 @@
 #include "net/event_loop.hpp"
 
 #include <gtest/gtest.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <boost/asio/io_context.hpp>
@@ -13,19 +12,11 @@
 namespace headgate {
 namespace {
 
-// The parameter says whether it waits in Asio.
-struct EitherLoop : testing::TestWithParam<bool> {
-    EitherLoop() {
-        if (GetParam()) static_cast<void>(loop.io());
-    }
-
+struct Loop : testing::Test {
     EventLoop loop;
 };
 
-INSTANTIATE_TEST_SUITE_P(Waits, EitherLoop, testing::Bool(),
-                         [](const auto& run) { return run.param ? "in_asio" : "in_the_poller"; });
-
-TEST_P(EitherLoop, TasksFromAnotherThreadRunOnceEachInOrder) {
+TEST_F(Loop, TasksFromAnotherThreadRunOnceEachInOrder) {
     std::vector<int> expected(10'000);
     std::iota(expected.begin(), expected.end(), 0);
     std::vector<int> ran;
@@ -36,7 +27,7 @@ TEST_P(EitherLoop, TasksFromAnotherThreadRunOnceEachInOrder) {
     EXPECT_EQ(ran, expected);
 }
 
-TEST_P(EitherLoop, AnotherThreadCanStopItWhileItHasNothingToDo) {
+TEST_F(Loop, AnotherThreadCanStopItWhileItHasNothingToDo) {
     std::promise<void> running;
     loop.post([&] { running.set_value(); });
     std::future<void> run = std::async(std::launch::async, [&] { loop.run(); });
@@ -45,7 +36,7 @@ TEST_P(EitherLoop, AnotherThreadCanStopItWhileItHasNothingToDo) {
     EXPECT_EQ(run.wait_for(std::chrono::seconds{30}), std::future_status::ready);
 }
 
-TEST_P(EitherLoop, NothingRunsAfterAStop) {
+TEST_F(Loop, NothingRunsAfterAStop) {
     bool ran = false;
     loop.post([&] { loop.stop(); });
     loop.post([&] { ran = true; });
@@ -53,27 +44,26 @@ TEST_P(EitherLoop, NothingRunsAfterAStop) {
     EXPECT_FALSE(ran);
 }
 
-TEST_P(EitherLoop, WhatIsReadyGoesBeforeADeadlineThatPassedMeanwhile) {
+TEST_F(Loop, WhatIsReadyGoesBeforeADeadlineThatPassedMeanwhile) {
     struct Input final : Pollable {
         void on_turn() override { had_turn = true; }
         bool had_turn = false;
     } input;
     const Descriptor always_ready{::eventfd(1, EFD_CLOEXEC)};
+    Poller::Handle handle{};
     bool input_went_first = false;
     loop.post([&] {
         loop.post_after({}, [&] {
             input_went_first = input.had_turn;
             loop.stop();
         });
-        pollfd alarm_has_rung{.fd = loop.poller().descriptor(), .events = POLLIN};
-        ::poll(&alarm_has_rung, 1, 30'000);
-        static_cast<void>(loop.poller().join(always_ready.get(), input));
+        handle = loop.poller().add(always_ready.get(), input);
     });
     loop.run();
     EXPECT_TRUE(input_went_first);
 }
 
-TEST(EventLoop, AsioCanJoinWhileItRuns) {
+TEST(EventLoop, AsioHandlersRunAmongItsOwnTasks) {
     EventLoop loop;
     std::string steps;
     const auto finish = [&] {

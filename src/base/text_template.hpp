@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace headgate {
+
+// A header's value or a reply's body, with the `{NAME}`s in it found.
+struct TextTemplate {
+    enum class Kind {
+        text,
+        // Text from `${ENV}`, which is escaped as a value is.
+        environment,
+        attribute,
+        request_id,
+        // These tell of one limit.
+        limit,
+        quota,
+        used,
+        remaining,
+        window,
+        reset,
+        reset_at,
+        reset_time,
+        retry_after,
+        retry_after_ms,
+    };
+    struct Part {
+        Kind kind = Kind::text;
+        // For an attribute, its name.
+        std::string text;
+        // For an attribute: its position in Evaluation::template_values.
+        std::size_t slot = 0;
+    };
+
+    std::vector<Part> parts;
+
+    [[nodiscard]] bool has(Kind kind) const {
+        return std::any_of(parts.begin(), parts.end(), [kind](const Part& part) { return part.kind == kind; });
+    }
+};
+
+}  // namespace headgate

@@ -1,0 +1,83 @@
+#include "proxy/decide_exchange.hpp"
+
+#include <initializer_list>
+
+#include "base/text.hpp"
+#include "message/validity.hpp"
+
+namespace headgate {
+namespace {
+
+// The asking proxy sets one of the names and passes the other on from the client, and nothing says which is which.
+// So where they disagree, neither is believed.
+bool read_agreed_value(const Fields& fields, std::initializer_list<std::string_view> names, std::string_view& value) {
+    bool found = false;
+    for (const Field& field : fields) {
+        for (const std::string_view name : names) {
+            if (field.value.empty() || !equals_ignoring_case(field.name, name)) continue;
+            if (found && field.value != value) return false;
+            value = field.value;
+            found = true;
+        }
+    }
+    return true;
+}
+
+// Takes the scheme and the host off `url`, and returns the host. Empty if it is not a whole URL.
+std::string_view take_host(std::string_view& url) {
+    if (!starts_with_ignoring_case(url, "http://") && !starts_with_ignoring_case(url, "https://")) return {};
+    url.remove_prefix(url.find("//") + 2);
+    const std::string_view host = url.substr(0, url.find_first_of("/?"));
+    url.remove_prefix(host.size());
+    return host;
+}
+
+}  // namespace
+
+HttpError DecideExchange::read_request() {
+    constexpr HttpError disagreement{400, "the X-Forwarded- and X-Original- fields describe different requests"};
+    const RequestHead& question = request_.client->request().head;
+    described_ = question;
+    request_.head = &described_;
+    std::string_view target;
+    std::string_view hosts;
+    std::string_view url;
+    if (!read_agreed_value(question.fields, {"X-Forwarded-Method", "X-Original-Method"}, described_.method) ||
+        !read_agreed_value(question.fields, {"X-Forwarded-Uri", "X-Original-URI"}, target) ||
+        !read_agreed_value(question.fields, {"X-Forwarded-Host"}, hosts) ||
+        !read_agreed_value(question.fields, {"X-Original-URL"}, url)) {
+        return disagreement;
+    }
+    // Each proxy on the way may have added its own.
+    std::string_view host = trim(take_until(hosts, ','));
+    if (!url.empty()) {
+        const std::string_view url_host = take_host(url);
+        target_.assign(url_host.empty() || url.starts_with('/') ? "" : "/").append(url);
+        if (!target.empty() && target != target_) return disagreement;
+        if (!host.empty() && !url_host.empty() && !equals_ignoring_case(host, url_host)) return disagreement;
+        target = target_;
+        if (host.empty()) host = url_host;
+    }
+    if (!target.empty()) described_.target = target;
+    if (!host.empty()) described_.host = host;
+    if (!is_token(described_.method)) return {400, "the method described is not valid"};
+    return validate_request(described_);
+}
+
+void DecideExchange::on_evaluated() {
+    request_.body.limit_to(request_.settings().max.body);
+    if (const HttpError error = request_.body.error()) return reject(error);
+    // The gateway never learns when the request ends, so it could not free a slot.
+    const LimitSpecs& limits = *request_.snapshot->limiter.config().limits;
+    request_.limits.evaluation.charges.erase_if(
+        [&](const Charge& charge) { return limits[charge.limit].algorithm == Algorithm::concurrent; });
+    decide();
+}
+
+void DecideExchange::on_admitted() {
+    request_.limits.settle_as_reserved(request_.worker.loop.recent_instant());
+    request_.worker.scratch.local_reply.start(200);
+    send_local_reply(LimitCheck::Ending::charged);
+}
+
+}  // namespace headgate

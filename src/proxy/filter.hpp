@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "config/config.hpp"
+#include "message/local_reply.hpp"
+#include "rules/reply_meter.hpp"
+#include "upstream/stream.hpp"
+
+namespace headgate {
+
+struct RequestContext;
+
+struct RequestEnd {
+    // 499 when the client left before a reply began.
+    unsigned status = 0;
+    std::uint64_t body_bytes = 0;
+    ReplyEnd how = ReplyEnd::complete;
+    Instant now;
+    // It was admitted, and its charges stand.
+    bool is_spent = false;
+};
+
+// Acts on a request as it passes. The phases come in this order, and each but `on_done` may be left out.
+// A filter serves one request after another. Text that it adds to a head must stay in place until that is written,
+// which is before the next wait.
+class Filter {
+public:
+    enum class Next { proceed, answered };
+
+    explicit Filter(RequestContext& request) : request_{request} {}
+    virtual ~Filter() = default;
+
+    // A piece of a body that is being held for the limits to read.
+    virtual void on_request_body(std::string_view /*bytes*/) {}
+    // The limits have admitted a request that is to be forwarded. To answer it, start `reply`: after an error status
+    // the charges are given back.
+    virtual Next on_request_head(LocalReply& /*reply*/) { return Next::proceed; }
+    // Once for each attempt.
+    virtual void on_upstream_request(UpstreamRequest& /*upstream*/) {}
+    virtual void on_request_trailers(Fields& /*trailers*/) {}
+    // The upstream's final head, before the limit headers are added. Here a filter may join `response_body`.
+    virtual void on_response_head(ReplyHead& /*head*/, Framing& /*body*/) {}
+    virtual void on_response_trailers(Fields& /*trailers*/) {}
+    // In place of the response phases, when the gateway answers.
+    virtual void on_local_reply(LocalReply& /*reply*/) {}
+    // The ticket is still open.
+    virtual void on_done(const RequestEnd& /*end*/) {}
+
+protected:
+    RequestContext& request_;
+};
+
+// The body phase. A stage reads from the one before it, and passes a piece on as it is or changed. To pause, it answers
+// `wait`, and later calls `ClientStream::yield`. To reject the body, it answers `broken`.
+class BodyStage : public BodySource {
+public:
+    [[nodiscard]] bool is_paused() const override { return source_->is_paused(); }
+
+protected:
+    ~BodyStage() = default;
+    [[nodiscard]] BodySource& source() const { return *source_; }
+
+private:
+    friend class BodyChain;
+    BodySource* source_ = nullptr;
+};
+
+// A body's source, and the stages that have joined it.
+class BodyChain {
+public:
+    void start(BodySource& source) { first_ = last_ = &source; }
+    void add(BodyStage& stage) { stage.source_ = std::exchange(last_, &stage); }
+
+    [[nodiscard]] bool has_stages() const { return last_ != first_; }
+    BodySource* operator->() const { return last_; }
+
+private:
+    BodySource* first_ = nullptr;
+    BodySource* last_ = nullptr;
+};
+
+using MakeFilter = std::unique_ptr<Filter> (*)(RequestContext&);
+
+// The filters that these rules need, in their order. What is not configured has none.
+[[nodiscard]] std::vector<MakeFilter> choose_filters(const Config& config);
+
+}  // namespace headgate

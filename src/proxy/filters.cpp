@@ -1,0 +1,37 @@
+#include "proxy/filters.hpp"
+
+#include <algorithm>
+
+namespace headgate {
+
+std::vector<MakeFilter> choose_filters(const Config& config) {
+    const Settings& settings = config.settings;
+    const auto any_limit = [&config](auto test) {
+        return std::any_of(config.limits->begin(), config.limits->end(), test);
+    };
+    const auto any_server = [&settings](auto test) {
+        return std::any_of(settings.servers.begin(), settings.servers.end(), test);
+    };
+    const auto edits_headers = [](const ServerSettings& server) {
+        return !server.request_headers.empty() || !server.response_headers.empty();
+    };
+
+    std::vector<MakeFilter> filters;
+    // First, so that it reads the reply as the upstream sent it.
+    if (any_limit([](const LimitSpec& limit) { return limit.counts_by_status || limit.settles; })) {
+        filters.push_back(make_metering_filter);
+    }
+    if (settings.cors) filters.push_back(make_cors_filter);
+    if (any_server([](const ServerSettings& server) { return server.changes_target(); })) {
+        filters.push_back(make_target_filter);
+    }
+    if (any_server(edits_headers) || !settings.response_headers.empty()) filters.push_back(make_header_filter);
+    if (any_limit([](const LimitSpec& limit) { return limit.bandwidth.has_value(); })) {
+        filters.push_back(make_pacing_filter);
+    }
+    // Last, so that the costs are settled.
+    if (settings.log.access != AccessLogTarget::off) filters.push_back(make_access_log_filter);
+    return filters;
+}
+
+}  // namespace headgate

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "proxy/filter.hpp"
+
+// Each is made in the file of its name.
+namespace headgate {
+
+[[nodiscard]] std::unique_ptr<Filter> make_target_filter(RequestContext& request);
+[[nodiscard]] std::unique_ptr<Filter> make_metering_filter(RequestContext& request);
+[[nodiscard]] std::unique_ptr<Filter> make_cors_filter(RequestContext& request);
+[[nodiscard]] std::unique_ptr<Filter> make_header_filter(RequestContext& request);
+[[nodiscard]] std::unique_ptr<Filter> make_pacing_filter(RequestContext& request);
+[[nodiscard]] std::unique_ptr<Filter> make_access_log_filter(RequestContext& request);
+
+// Without an access log, a few refusals a second are shown on the console.
+void show_if_refused(RequestContext& request, const RequestEnd& end);
+
+}  // namespace headgate

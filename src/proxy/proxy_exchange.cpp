@@ -1,0 +1,63 @@
+#include "proxy/proxy_exchange.hpp"
+
+#include "proxy/forwarded_head.hpp"
+#include "proxy/grpc_reply.hpp"
+
+namespace headgate {
+
+void ProxyExchange::complete_input(EvaluationInput& input) {
+    input.answers_preflights = request_.settings().cors.has_value();
+}
+
+bool ProxyExchange::is_for_the_gateway() const {
+    return request_.evaluation().is_preflight && request_.settings().cors;
+}
+
+void ProxyExchange::on_evaluated() {
+    const ServerSettings* server = request_.server();
+    if (is_for_the_gateway()) return decide();
+    if (server == nullptr) return reject({404, "no server takes this request"});
+    request_.body.limit_to(server->max_body);
+    if (const HttpError error = request_.body.error()) return reject(error);
+    server->buffers_requests && !request_.body.whole() ? buffer_body() : decide();
+}
+
+void ProxyExchange::on_admitted() {
+    LocalReply& reply = request_.worker.scratch.local_reply;
+    bool is_answered = false;
+    for (const auto& filter : request_.filters) {
+        is_answered = filter->on_request_head(reply) == Filter::Next::answered;
+        if (is_answered) break;
+    }
+    if (!is_answered && !answer_if_last_hop(*request_.head, reply)) return follow(forwarder_.start());
+    if (reply.status() >= 400) return send_local_reply(LimitCheck::Ending::refunded);
+    send_local_reply(LimitCheck::Ending::charged);
+}
+
+void ProxyExchange::prepare_local_reply(LocalReply& reply) {
+    if (is_grpc_call(request_.client->request())) make_grpc_error(reply, request_.worker.scratch.line);
+}
+
+void ProxyExchange::on_progress() {
+    stage_ == Stage::admitted ? on_ready() : Exchange::on_progress();
+}
+
+void ProxyExchange::on_deadline() {
+    stage_ == Stage::admitted ? follow(forwarder_.expire()) : Exchange::on_deadline();
+}
+
+void ProxyExchange::follow(Forwarder::Status status) {
+    const UpstreamResult& upstream = request_.upstream;
+    switch (status) {
+        case Forwarder::Status::working: return deadline_.set(forwarder_.due());
+        case Forwarder::Status::complete:
+            return end(Ending::finish, {upstream.status, upstream.body_bytes}, charges_by_upstream());
+        case Forwarder::Status::abort: {
+            const ReplyEnd how = upstream.error.status == 502 ? ReplyEnd::broken : ReplyEnd::abandoned;
+            return end(Ending::abort, {upstream.status, upstream.body_bytes, how}, charges_by_upstream());
+        }
+        case Forwarder::Status::failed: return answer_problem(upstream.error);
+    }
+}
+
+}  // namespace headgate

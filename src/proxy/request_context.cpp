@@ -1,0 +1,26 @@
+#include "proxy/request_context.hpp"
+
+namespace headgate {
+
+void RequestContext::start(ClientStream& stream, Instant now) {
+    client = &stream;
+    head = &stream.request().head;
+    arrived_at = now;
+    is_evaluated = false;
+    upstream = {};
+    id_ = {};
+    use_current_rules();
+    limits.start(snapshot->limiter);
+    body.start(stream, settings().largest_body);
+    request_body.start(body);
+}
+
+void RequestContext::use_current_rules() {
+    snapshot = worker.snapshot;
+    if (filter_makers_ == snapshot->filters) return;
+    filter_makers_ = snapshot->filters;
+    filters.clear();
+    for (const MakeFilter make : filter_makers_) filters.push_back(make(*this));
+}
+
+}  // namespace headgate

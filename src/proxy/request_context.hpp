@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "limiter/limit_check.hpp"
+#include "proxy/request_body.hpp"
+#include "proxy/worker_context.hpp"
+
+namespace headgate {
+
+// How far a request got with its upstream.
+struct UpstreamResult {
+    // Some of the request went out, so it may have run.
+    bool was_reached = false;
+    // Of the reply, once it has begun.
+    unsigned status = 0;
+    std::uint64_t body_bytes = 0;
+    // From sending the request to the reply's head, or to the failure.
+    std::optional<Duration> latency;
+    // What ended it, if it failed.
+    HttpError error;
+};
+
+// All that is known of one request, as its exchange, its filters and its forwarder share it.
+struct RequestContext {
+    RequestContext(WorkerContext& worker_context, VerdictObserver& observer)
+        : worker{worker_context}, limits{observer}, body{worker.loop, worker.shared.body_budget} {}
+
+    [[nodiscard]] const Settings& settings() const { return snapshot->settings; }
+    [[nodiscard]] const Evaluation& evaluation() const { return limits.evaluation; }
+    // Null when none has been chosen.
+    [[nodiscard]] const ServerSettings* server() const {
+        return is_evaluated && evaluation().server ? &settings().servers[*evaluation().server] : nullptr;
+    }
+    [[nodiscard]] bool has_access_log() const { return settings().log.access != AccessLogTarget::off; }
+    // It is made when first asked for.
+    [[nodiscard]] std::string_view id() {
+        if (id_.empty()) id_ = worker.request_ids.keep_or_make(*head, id_text_);
+        return id_;
+    }
+    [[nodiscard]] TemplateValues template_values() {
+        return {is_evaluated ? std::span{evaluation().template_values} : std::span<const std::string>{},
+                settings().templates_name_request_id ? id() : std::string_view{}, worker.loop.recent_instant()};
+    }
+
+    void start(ClientStream& stream, Instant now);
+    // Takes the worker's rules, and their filters.
+    void use_current_rules();
+
+    WorkerContext& worker;
+    std::shared_ptr<ConfigSnapshot> snapshot;
+    std::vector<std::unique_ptr<Filter>> filters;
+    ClientStream* client = nullptr;
+    // The client's own, or the one that it describes.
+    const RequestHead* head = nullptr;
+    Instant arrived_at;
+    bool is_evaluated = false;
+    LimitCheck limits;
+    RequestBody body;
+    BodyChain request_body;
+    BodyChain response_body;
+    // Of the current attempt.
+    const Backend* backend = nullptr;
+    UpstreamResult upstream;
+
+private:
+    std::vector<MakeFilter> filter_makers_;
+    std::string_view id_;
+    RequestIds::Text id_text_;
+};
+
+}  // namespace headgate
