@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/near_miss.hpp"
+#include "identity/field_values.hpp"
 
 namespace headgate {
 namespace {
@@ -28,6 +29,23 @@ void check_server(const std::string& name, const std::vector<std::string>& serve
     if (servers.empty() || std::count(servers.begin(), servers.end(), name) > 0) return;
     throw BadInput{"no server is named `{}`; {}", name,
                    advise_choice(name, std::vector<std::string_view>{servers.begin(), servers.end()})};
+}
+
+// Slips that leave a value which loads, and which no request has. The value is not repeated, since it may be a key.
+void warn_of_slips(const Setting& where, AttributeKind kind, std::string_view text) {
+    const auto has = [text](std::string_view part) { return text.find(part) != std::string_view::npos; };
+    const bool is_regex = text.starts_with('~');
+    const bool is_one_word = kind == AttributeKind::host || kind == AttributeKind::path;
+    const bool seems_several = (kind == AttributeKind::host && (has(" ") || has(","))) ||
+                               (kind == AttributeKind::path && (has(" /") || has(",/") || has(" - ")));
+    if (has("\n") || (seems_several && !is_regex)) {
+        where.warn("this is one value, though it looks like several; write them as a list, such as [a, b]");
+    } else if (has_invisible_character(text)) {
+        where.warn("this value has an invisible character, so requests will not match it; type it again");
+    } else if (text.starts_with("\u201C") || text.starts_with("\u2018") ||
+               (is_one_word && !is_regex && (text.ends_with('"') || text.ends_with('\'')))) {
+        where.warn("this quotation mark counts as a part of the value; use plain quotes, at both ends");
+    }
 }
 
 bool may_be_credential(const Attribute& attribute, const Clients& clients) {
@@ -55,6 +73,7 @@ Condition read_condition(Attribute attribute, const Setting& values, Vocabulary&
     values.named(condition.attribute.spelling).each([&](const Setting& item) {
         // Inside brackets YAML takes `[city: London]` for a map.
         const std::string text = kind == AttributeKind::location ? Vocabulary::attribute_text(item) : item.text();
+        warn_of_slips(item, kind, text);
         const bool exact = !Wildcard::is_one(text);
         if (kind == AttributeKind::method && exact) check_method(item, text);
         if (kind == AttributeKind::plan && exact) vocabulary.plan_name(text);

@@ -6,13 +6,16 @@
 #include <algorithm>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "base/text.hpp"
+#include "config/yaml_source.hpp"
 
 namespace headgate {
 namespace {
 
 constexpr std::size_t max_yaml_depth = 32;
+constexpr int max_empty_documents = 100;
 constexpr std::size_t max_expanded_size = 32 << 20;
 // What a node adds to the expanded size beside its text.
 constexpr std::size_t node_overhead = 16;
@@ -21,9 +24,16 @@ TextPosition position_of(const YAML::Mark& mark) {
     return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
 }
 
+// Ends the parsing, since what follows would only give false errors.
+struct SourceMistake {
+    Remark remark;
+};
+
 // yaml-cpp's own tree hides repeated keys and does not merge, so ours is built from the parser's events.
 class TreeBuilder final : public YAML::EventHandler {
 public:
+    explicit TreeBuilder(YamlSource& source) : source_{source} {}
+
     YamlDocument document;
     // It parsed, but as something that its author cannot have meant.
     bool is_garbled = false;
@@ -45,6 +55,10 @@ public:
                   const std::string& value) override {
         if (tag.size() > 1 && tag.front() == '!')
             throw YAML::ParserException{mark, "`!` begins a tag, and none is known"};
+        if (auto mistake =
+                source_.check_scalar(position_of(mark), open_.empty() ? 1 : open_.back().node.position.column)) {
+            throw SourceMistake{std::move(*mistake)};
+        }
         finish({.kind = YamlNode::Kind::scalar, .position = position_of(mark), .text = value}, anchor);
     }
     void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -129,14 +143,10 @@ private:
         document.errors.push_back({node.position, std::move(text)});
     }
 
+    YamlSource& source_;
     std::vector<Open> open_;
     std::map<YAML::anchor_t, YamlNode::Pointer> anchors_;
 };
-
-std::string_view line_of(std::string_view text, int number) {
-    while (--number > 0) take_until(text, '\n');
-    return take_until(text, '\n');
-}
 
 // The line with what is quoted or a comment blanked out.
 std::string unquoted_part(std::string_view line) {
@@ -189,27 +199,41 @@ std::string advice_for(std::string_view line, std::string_view message) {
     return "check the indentation and the brackets here and just above, and put text with special signs in quotes";
 }
 
+// What follows the first document, unless it is only empty ones.
+std::optional<Remark> find_further_text(YAML::Parser& parser, YamlSource& source) {
+    for (int count = 0;; ++count) {
+        TreeBuilder next{source};
+        if (!parser.HandleNextDocument(next)) return std::nullopt;
+        const YamlNode& root = *next.document.root;
+        if (root.kind != YamlNode::Kind::empty) {
+            return Remark{root.position, "a second document begins here; remove the `---`, or mend the indentation"};
+        }
+        // The parser returns empty documents without end for some texts, such as a lone comma.
+        if (count == max_empty_documents)
+            return Remark{root.position, "nothing can be read from here on; remove the stray sign"};
+    }
+}
+
 }  // namespace
 
 YamlDocument parse_yaml(const std::string& text) {
-    std::istringstream stream{with_plain_spaces(text)};
+    const std::string plain = with_plain_spaces(text);
+    YamlSource source{plain};
+    std::istringstream stream{plain};
     try {
         YAML::Parser parser{stream};
-        TreeBuilder first;
+        TreeBuilder first{source};
         if (!parser.HandleNextDocument(first)) first.document.root = std::make_shared<const YamlNode>();
-        // Not a loop: the parser returns documents without end for some texts, such as a lone comma.
-        if (TreeBuilder second;
-            parser.HandleNextDocument(second) && second.document.root->kind != YamlNode::Kind::empty) {
-            first.document.errors.push_back(
-                {second.document.root->position,
-                 "a second document begins here; remove the `---`, or mend the indentation"});
-        }
+        if (auto mistake = source.check_lines()) return {.errors = {std::move(*mistake)}};
+        if (auto further = find_further_text(parser, source)) first.document.errors.push_back(std::move(*further));
         if (first.is_garbled) first.document.root = nullptr;
         return std::move(first.document);
+    } catch (const SourceMistake& mistake) {
+        return {.errors = {mistake.remark}};
     } catch (const YAML::Exception& problem) {
         const TextPosition where = position_of(problem.mark);
         return {.errors = {{where, "this is not valid YAML (" + problem.msg + "); " +
-                                       advice_for(line_of(text, where.line), problem.msg)}}};
+                                       advice_for(source.line(where.line), problem.msg)}}};
     }
 }
 

@@ -2,6 +2,10 @@
 
 #include <absl/strings/escaping.h>
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "base/text.hpp"
 #include "identity/url_text.hpp"
 
@@ -20,23 +24,76 @@ std::string_view credentials_of(const Field& field, std::string_view scheme) {
     return rest.starts_with(' ') || rest.starts_with('\t') ? trim(rest) : std::string_view{};
 }
 
-// The value of `; name=value` in a Content-Type or Content-Disposition.
-std::string_view media_parameter(std::string_view field, std::string_view name) {
-    while (!field.empty()) {
-        std::string_view parameter = take_until(field, ';');
-        if (equals_ignoring_case(trim(take_until(parameter, '=')), name)) return without_quotes(trim(parameter));
+// RFC 9110 escapes a quote with a backslash, while browsers send a backslash as it is.
+enum class Backslash { escapes, literal };
+
+// Takes the next `; name=value` off a Content-Type or Content-Disposition. Quotes come off the value.
+std::pair<std::string_view, std::string_view> take_media_parameter(std::string_view& field, Backslash backslash) {
+    const std::size_t equals = std::min(field.find_first_of(";="), field.size());
+    const std::string_view name = trim_typed(field.substr(0, equals));
+    const std::size_t start = field.find_first_not_of(" \t\r\n", equals + 1);
+    if (equals == field.size() || field[equals] == ';' || start == std::string_view::npos) {
+        take_until(field, ';');
+        return {name, {}};
+    }
+    field.remove_prefix(start);
+    if (!field.starts_with('"')) return {name, trim_typed(take_until(field, ';'))};
+    std::size_t end = 1;
+    while (end < field.size() && field[end] != '"')
+        end += field[end] == '\\' && backslash == Backslash::escapes ? 2 : 1;
+    const std::string_view value = field.substr(1, end - 1);
+    field.remove_prefix(std::min(end, field.size()));
+    take_until(field, ';');
+    return {name, value};
+}
+
+std::string_view boundary_of(std::string_view content_type) {
+    while (!content_type.empty()) {
+        const auto [name, value] = take_media_parameter(content_type, Backslash::escapes);
+        if (equals_ignoring_case(name, "boundary")) return value;
     }
     return {};
 }
 
+// Whether an upstream could read `wanted` as the part's name. `text` is scratch space.
+bool disposition_names(std::string_view disposition, std::string_view wanted, std::string& text) {
+    for (const Backslash backslash : {Backslash::escapes, Backslash::literal}) {
+        for (std::string_view rest = disposition; !rest.empty();) {
+            const auto [parameter, value] = take_media_parameter(rest, backslash);
+            text.clear();
+            if (equals_ignoring_case(parameter, "name*")) {
+                // RFC 8187: `UTF-8''user`.
+                append_decoded(text, value.substr(value.rfind('\'') + 1), Plus::literal);
+            } else if (equals_ignoring_case(parameter, "name")) {
+                text = value;
+                if (backslash == Backslash::escapes) std::erase(text, '\\');
+            }
+            if (equals_ignoring_case(text, wanted)) return true;
+        }
+    }
+    return false;
+}
+
+// Takes one header off a part, with the lines that continue it.
+std::string_view take_part_header(std::string_view& part) {
+    std::size_t end = part.find('\n');
+    const bool is_blank = trim_typed(part.substr(0, end)).empty();
+    while (!is_blank && end < part.size() - 1 && (part[end + 1] == ' ' || part[end + 1] == '\t')) {
+        end = part.find('\n', end + 1);
+    }
+    const std::string_view header = part.substr(0, end);
+    part.remove_prefix(std::min(header.size() + 1, part.size()));
+    return trim_typed(header);
+}
+
 void collect_part(Fact& fact, std::string_view part, std::string_view name) {
     take_until(part, '\n');
-    bool named = false;
-    for (std::string_view line; !(line = trim_typed(take_until(part, '\n'))).empty();) {
-        named |= starts_with_ignoring_case(line, "content-disposition:") &&
-                 equals_ignoring_case(media_parameter(line, "name"), name);
+    bool is_named = false;
+    for (std::string_view header; !(header = take_part_header(part)).empty();) {
+        is_named |= equals_ignoring_case(trim(take_until(header, ':')), "content-disposition") &&
+                    disposition_names(header, name, fact.draft());
     }
-    if (named) fact.add(trim_typed(part));
+    if (is_named) fact.add(trim_typed(part));
 }
 
 void collect_multipart(Fact& fact, std::string_view body, std::string_view boundary, std::string_view name) {
@@ -60,6 +117,21 @@ std::string_view trim_typed(std::string_view text) {
     const std::size_t first = text.find_first_not_of(blank);
     return first == std::string_view::npos ? std::string_view{}
                                            : text.substr(first, text.find_last_not_of(blank) + 1 - first);
+}
+
+bool has_invisible_character(std::string_view text) {
+    if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x7F; })) return false;
+    // Pairs of the first and the last character of a range. UTF-8 sorts as its code points do.
+    constexpr std::array<std::string_view, 20> ranges{
+        "\x7F",   "\x7F",   "\xC2\x80",     "\u00A0",       "\u00AD", "\u00AD", "\u180E", "\u180E", "\u2000", "\u200F",
+        "\u2028", "\u202F", "\xE2\x81\x9F", "\xE2\x81\xAF", "\u3000", "\u3000", "\uFE00", "\uFE0F", "\uFEFF", "\uFEFF"};
+    for (; !text.empty(); text.remove_prefix(1)) {
+        for (std::size_t i = 0; i < ranges.size(); i += 2) {
+            const std::string_view start = text.substr(0, ranges[i].size());
+            if (start >= ranges[i] && start <= ranges[i + 1]) return true;
+        }
+    }
+    return false;
 }
 
 void collect_header(Fact& fact, const Fields& fields, std::string_view name) {
@@ -111,7 +183,7 @@ void collect_query(Fact& fact, std::string_view query, std::string_view name) {
 void collect_form(Fact& fact, const Fields& fields, std::string_view body, std::string_view name) {
     const std::string_view type = fields.find("content-type").value_or("");
     if (starts_with_ignoring_case(type, "multipart/")) {
-        collect_multipart(fact, body, media_parameter(type, "boundary"), name);
+        collect_multipart(fact, body, boundary_of(type), name);
         return;
     }
     while (!body.empty()) {

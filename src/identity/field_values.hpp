@@ -20,5 +20,7 @@ void collect_form(Fact& fact, const Fields& fields, std::string_view body, std::
 
 // Drops white space, line ends included, from both ends of a value that someone typed.
 [[nodiscard]] std::string_view trim_typed(std::string_view text);
+// Such as a zero-width space, which comes along with pasted text.
+[[nodiscard]] bool has_invisible_character(std::string_view text);
 
 }  // namespace headgate

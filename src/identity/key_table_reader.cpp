@@ -3,10 +3,10 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/bad_input.hpp"
 #include "base/text.hpp"
+#include "identity/field_values.hpp"
 
 namespace headgate {
 namespace {
@@ -36,21 +36,6 @@ bool is_placeholder(std::string_view cell) {
 
 bool has_control_character(std::string_view cell) {
     return std::any_of(cell.begin(), cell.end(), [](unsigned char c) { return c < ' '; });
-}
-
-bool has_invisible_character(std::string_view cell) {
-    if (std::all_of(cell.begin(), cell.end(), [](unsigned char c) { return c < 0x7F; })) return false;
-    // Pairs of the first and the last character of a range. UTF-8 sorts as its code points do.
-    constexpr std::array<std::string_view, 20> ranges{
-        "\x7F",   "\x7F",   "\xC2\x80",     "\u00A0",       "\u00AD", "\u00AD", "\u180E", "\u180E", "\u2000", "\u200F",
-        "\u2028", "\u202F", "\xE2\x81\x9F", "\xE2\x81\xAF", "\u3000", "\u3000", "\uFE00", "\uFE0F", "\uFEFF", "\uFEFF"};
-    for (; !cell.empty(); cell.remove_prefix(1)) {
-        for (std::size_t i = 0; i < ranges.size(); i += 2) {
-            const std::string_view start = cell.substr(0, ranges[i].size());
-            if (start >= ranges[i] && start <= ranges[i + 1]) return true;
-        }
-    }
-    return false;
 }
 
 bool has_text(const std::vector<std::string>& cells, std::size_t from) {
