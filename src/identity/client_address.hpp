@@ -24,7 +24,7 @@ struct AddressPolicy {
     // The rightmost forwarded address that is no trusted proxy's, if `peer` is one. An entry that is not an address
     // ends the search at the proxy that wrote it, since what stands further left may be the client's invention.
     [[nodiscard]] ClientAddress client_of(const Fields& fields, const IpAddress& peer) const;
-    // Appends what counts as one client: an IPv4 address, or an IPv6 network.
+    // Appends what counts as one client: an IPv4 address, also one inside a tunnel's address, or an IPv6 network.
     void append_client(std::string& out, const IpAddress& address) const;
 };
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
@@ -15,6 +16,7 @@ namespace headgate {
 namespace {
 
 constexpr std::size_t max_cached_places = 16384;
+constexpr std::size_t sampled_records = 10000;
 
 // libmaxminddb maps its file, so copying a new edition over it would crash the process. It gets a private copy.
 int open_private_copy(const std::filesystem::path& file, MMDB_s& database) {
@@ -36,19 +38,49 @@ std::string record_text(MMDB_entry_s& record, Steps... steps) {
     return data.type == MMDB_DATA_TYPE_UTF8_STRING ? std::string{data.utf8_string, data.data_size} : std::string{};
 }
 
+// The first of the texts that has two letters: some files give a code and others a name under one key.
+std::string first_code(std::initializer_list<std::string> texts) {
+    const auto* found =
+        std::find_if(texts.begin(), texts.end(), [](const std::string& text) { return text.size() == 2; });
+    return found == texts.end() ? std::string{} : *found;
+}
+
+// MaxMind's and DB-IP's records are nested. Those of IPinfo and ip-location-db are flat.
 Place decode_place(MMDB_entry_s& record) {
-    Place place{.country = record_text(record, "country", "iso_code")};
-    if (place.country.empty()) place.country = record_text(record, "registered_country", "iso_code");
+    const auto text = [&record](auto... steps) { return record_text(record, steps...); };
+    Place place{.country = first_code({text("country", "iso_code"), text("registered_country", "iso_code"),
+                                       text("country_code"), text("country")})};
     const auto add = [&place](const std::string& prefix, const std::string& name) {
         if (!name.empty()) place.aliases.push_back(lowercase(prefix + name));
     };
-    add("continent:", record_text(record, "continent", "code"));
-    add(place.country + '-', record_text(record, "subdivisions", "0", "iso_code"));
-    add(place.country + '-', record_text(record, "subdivisions", "1", "iso_code"));
-    add("city:", record_text(record, "city", "names", "en"));
-    add("as", record_text(record, "autonomous_system_number"));
-    add("as", record_text(record, "traits", "autonomous_system_number"));
+    add("continent:", first_code({text("continent", "code"), text("continent_code"), text("continent")}));
+    add(place.country + '-', text("subdivisions", "0", "iso_code"));
+    add(place.country + '-', text("subdivisions", "1", "iso_code"));
+    add(place.country + '-', text("region_code"));
+    add("city:", text("city", "names", "en"));
+    add("city:", text("city"));
+    add("as", text("autonomous_system_number"));
+    add("as", text("traits", "autonomous_system_number"));
+    const std::string network = text("asn");
+    add(starts_with_ignoring_case(network, "as") ? "" : "as", network);
     return place;
+}
+
+// Goes by the first records, since a file of another kind has no place in any.
+bool has_places(const MMDB_s& database) {
+    std::size_t records = 0;
+    for (std::uint32_t number = 0; number < database.metadata.node_count && records < sampled_records; ++number) {
+        MMDB_search_node_s node{};
+        if (MMDB_read_node(&database, number, &node) != MMDB_SUCCESS) return false;
+        for (auto [type, record] : {std::pair{node.left_record_type, node.left_record_entry},
+                                    std::pair{node.right_record_type, node.right_record_entry}}) {
+            if (type != MMDB_RECORD_TYPE_DATA) continue;
+            const Place place = decode_place(record);
+            if (!place.country.empty() || !place.aliases.empty()) return true;
+            ++records;
+        }
+    }
+    return false;
 }
 
 MMDB_lookup_result_s find_record(const MMDB_s* database, const IpAddress& address) {
@@ -81,6 +113,12 @@ GeoDatabase::GeoDatabase(const std::filesystem::path& file)
         throw BadInput{"cannot read {} as a GeoIP database ({}); name an unpacked .mmdb file", file.string(),
                        MMDB_strerror(status)};
     }
+    if (has_places(*database_)) return;
+    MMDB_close(database_.get());
+    throw BadInput{
+        "{} has no countries, cities or networks in a known layout; name a database of those from MaxMind, DB-IP or "
+        "IPinfo",
+        file.string()};
 }
 
 GeoDatabase::~GeoDatabase() {

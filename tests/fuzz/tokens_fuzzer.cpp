@@ -40,7 +40,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     test::insist((genuine.claims == nullptr) != (genuine.problem == TokenProblem::none), "it has claims or a problem");
     try {
         for (const SigningKey& key : SigningKey::from_jwks(input)) {
-            test::insist(!key.verifies("message", "signature"), "a made-up signature fails");
+            test::insist(!key.verifies("HS256", "message", "signature"), "a made-up signature fails");
         }
     } catch (const BadInput&) {
         return 0;

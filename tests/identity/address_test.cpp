@@ -46,6 +46,35 @@ TEST(ClientAddress, ReadsTheStandardField) {
     EXPECT_EQ(client_behind({"for=198.51.100.1, for=_hidden"}, "Forwarded"), "10.0.0.1");
 }
 
+TEST(ClientAddress, APortMayFollowAnAddressWithoutBrackets) {
+    const std::string viewer = "CloudFront-Viewer-Address";
+    EXPECT_EQ(client_behind({"2001:db8:1:1:a:b:c:d:46532"}, viewer), "2001:db8:1:1:a:b:c:d");
+    EXPECT_EQ(client_behind({"2001:db8::a:b:c:d:4653"}, viewer), "2001:db8::a:b:c:d");
+    EXPECT_EQ(client_behind({"198.51.100.10:46532"}, viewer), "198.51.100.10");
+    EXPECT_EQ(client_behind({"2001:db8:1:1:a:b:c:d:443"}), "2001:db8:1:1:a:b:c:d");
+    EXPECT_EQ(client_behind({"::ffff:203.0.113.7:50000"}), "203.0.113.7");
+    EXPECT_EQ(client_behind({"2001:db8::443"}), "2001:db8::443");
+    EXPECT_EQ(client_behind({"for=203.0.113.7;proto=https"}, "X-Original-Forwarded"), "203.0.113.7");
+}
+
+TEST(ClientAddress, ATranslatedClientIsItsIpv4Address) {
+    for (const char* entry :
+         {"64:ff9b::203.0.113.7", "64:ff9b:1:5::cb00:7107", "::ffff:0:cb00:7107", "::203.0.113.7"}) {
+        EXPECT_EQ(client_behind({entry}), "203.0.113.7");
+        EXPECT_EQ(client_behind({}, "X-Forwarded-For", entry), "203.0.113.7");
+    }
+    EXPECT_EQ(client_behind({"203.0.113.7, 64:ff9b::10.0.0.2"}), "203.0.113.7");
+    EXPECT_EQ(client_behind({"::1"}), "::1");
+}
+
+TEST(ClientAddress, ATunnelCountsAsItsIpv4End) {
+    for (const char* address : {"2001:0:4136:e378:8000:63bf:3fff:fdd2", "2002:c000:22d:1::1", "2002:c000:22d:2::1"}) {
+        std::string client;
+        AddressPolicy{}.append_client(client, *IpAddress::parse(address));
+        EXPECT_EQ(client, "192.0.2.45");
+    }
+}
+
 TEST(NetworkMap, AgreesWithAPlainSearchForTheLongestPrefix) {
     std::mt19937 random{3};
     const auto any_address = [&random] {

@@ -49,6 +49,45 @@ TEST(KeyDirectory, UserAndPlanAreOptional) {
     EXPECT_EQ(saved_as("key,user,plan\nk,\"a \"\"b\"\"\"\n").find(Fingerprint::of("k")), (Account{"a \"b\"", ""}));
 }
 
+TEST(KeyDirectory, WhatDatabaseShellsPrintAroundATableIsNoKey) {
+    for (const char* table :
+         {" key | user \n-----+------\n abc | ada\n def | bob\n(2 rows)\n\n", "key\nabc\ndef\n(2 rows)\n",
+          "key|user\nabc|ada\ndef|bob\n(2 Zeilen)\nTime: 0.3 ms\n", "key\n----\nabc\ndef\n\n(2 rows affected)\n",
+          "+-----+\n| key |\n+-----+\n| abc |\n| def |\n+-----+\n2 rows in set (0.00 sec)\n",
+          "key,user\nabc,ada\nNULL,eve\ndef,bob\nexported on Monday\n"}) {
+        const KeyDirectory keys = saved_as(table);
+        EXPECT_EQ(keys.size(), 2U) << table;
+        EXPECT_TRUE(keys.find(Fingerprint::of("abc")) && keys.find(Fingerprint::of("def"))) << table;
+    }
+}
+
+TEST(KeyDirectory, AnInvisibleCharacterGetsAWarningWithoutTheKey) {
+    for (const std::string invisible : {"\u200B", "\u00AD", "\uFEFF", "\u2060"}) {
+        EXPECT_THAT(
+            saved_as("key\nfine\ns3cret" + invisible + "\n").warnings(),
+            testing::ElementsAre(AllOf(HasSubstr("row 3: the key has an invisible"), Not(HasSubstr("s3cret")))));
+    }
+    EXPECT_TRUE(saved_as("key\nschl\u00FCssel\n").warnings().empty());
+}
+
+TEST(KeyDirectory, HalfALastLineIsNoKey) {
+    const KeyDirectory keys = saved_as("key,user,plan\nk_whole,ada,pro\nk_");
+    EXPECT_EQ(keys.size(), 1U);
+    EXPECT_THAT(keys.warnings(), testing::ElementsAre(HasSubstr("cut off")));
+}
+
+TEST(KeyDirectory, ReadsOtherColumnsAndTheExpiry) {
+    const KeyDirectory keys{"key,Team Name,Ends\na,blue,2030-01-01\nb,,2030-01-01 01:00:00+01\nc,red,\n",
+                            {"k.csv", "ends"}};
+    const WallTime new_year = std::chrono::sys_days{std::chrono::year{2030} / 1 / 1};
+    EXPECT_EQ(keys.field(Fingerprint::of("a"), "team_name"), "blue");
+    EXPECT_EQ(keys.find(Fingerprint::of("a"))->expires, new_year);
+    EXPECT_EQ(keys.find(Fingerprint::of("b"))->expires, new_year);
+    EXPECT_EQ(keys.find(Fingerprint::of("c"))->expires, WallTime::max());
+    EXPECT_THROW((KeyDirectory{"key,ends\na,01/02/2030\n", {"k.csv", "ends"}}), BadInput);
+    EXPECT_THROW((KeyDirectory{"key\na\n", {"k.csv", "ends"}}), BadInput);
+}
+
 TEST(KeyDirectory, AnErrorNamesTheFileAndTheRowButNoKey) {
     const std::vector<std::pair<std::string, std::string>> cases{{"s3cret,a,free", "another user or plan"},
                                                                  {",a,pro", "key is empty"},

@@ -114,6 +114,20 @@ TEST(Token, TheCacheAndATokensSizeAreBounded) {
     EXPECT_THAT(verifier.read(std::string(20'000, 'a')), HasSubstr("longer"));
 }
 
+TEST(Token, AReloadKeepsVerifiedTokensUnlessTheyWouldMeanSomethingElse) {
+    const TokenSigner signer{"HS256"};
+    Verifier before{{SigningKey::from_secret(signer.secret)}};
+    EXPECT_EQ(before.read(signer.sign(ada)), "ada");
+    Verifier stricter{before.policy.keys};
+    stricter.policy.issuers = {"us"};
+    Verifier other_keys{{SigningKey::from_secret("another")}};
+    Verifier same{before.policy.keys};
+    for (Verifier* after : {&stricter, &other_keys, &same}) {
+        after->reader.take_over(before.reader);
+        EXPECT_EQ(after->reader.cached(), after == &same ? 1U : 0U);
+    }
+}
+
 TEST(SigningKey, RefusesWhatCannotSafelyVerify) {
     const TokenSigner signer{"EdDSA"};
     EXPECT_THROW((void)SigningKey::from_secret(signer.public_pem()), BadInput);

@@ -22,24 +22,30 @@ Gate::Gate(const std::string& limits, const std::string& clients, const std::str
 }
 
 void Gate::reload(const std::string& limits) {
-    const LoadResult loaded = parse_config(preamble_ + "limits: [" + limits + "]\n", "rules.yaml");
+    const LoadResult loaded =
+        parse_config(preamble_ + "limits: [" + limits + "]\n", "rules.yaml", {.previous = config.get()});
     if (!loaded.config) throw std::invalid_argument{loaded.errors.front()};
     config = loaded.config;
     counters->configure(config->limits, clock.now());
     store_ = counters->open(clock);
-    evaluator_ = std::make_unique<RuleEvaluator>(config->rules);
+    evaluator = std::make_unique<RuleEvaluator>(config->rules, evaluator.get());
 }
 
 const Evaluation& Gate::evaluate(const Call& call) {
     RequestHead head{.method = call.method, .target = call.target, .host = call.host};
     for (const auto& [name, value] : call.headers) head.fields.add(name, value);
-    EvaluationInput input{
-        .head = head, .peer = IpAddress::parse(call.peer).value(), .now = clock.now(), .describe_sender = true};
+    EvaluationInput input{.head = head,
+                          .peer = IpAddress::parse(call.peer).value(),
+                          .now = clock.now(),
+                          .describe_sender = true,
+                          .rejected_with = call.rejected_with,
+                          .answers_preflights = call.answers_preflights,
+                          .asks_for_quota = call.asks_for_quota};
     if (call.body.empty()) input.body = "";
-    evaluator_->evaluate(input, evaluation_);
+    evaluator->evaluate(input, evaluation_);
     if (evaluation_.next == Evaluation::Next::read_body) {
         input.body = call.body;
-        evaluator_->evaluate(input, evaluation_);
+        evaluator->evaluate(input, evaluation_);
     }
     return evaluation_;
 }
@@ -49,6 +55,13 @@ std::string Gate::keys(const Call& call) {
     std::string keys;
     for (const Charge& charge : evaluation_.charges) keys += (keys.empty() ? "" : " | ") + charge.key;
     return keys;
+}
+
+std::string Gate::limits(const Call& call) {
+    std::string names;
+    for (const Charge& charge : evaluate(call).charges)
+        names += (names.empty() ? "" : " ") + (*config->limits)[charge.limit].name;
+    return names;
 }
 
 Verdict Gate::start(const Call& call) {

@@ -23,6 +23,9 @@ struct Call {
     std::string peer = "192.0.2.1";
     Headers headers;
     std::string body;
+    unsigned rejected_with = 0;
+    bool answers_preflights = false;
+    bool asks_for_quota = false;
 };
 
 // A call with that API key.
@@ -51,6 +54,8 @@ public:
     [[nodiscard]] const Evaluation& last_evaluation() const { return evaluation_; }
     // The keys that it is charged to, or `400` or `401`, apart by ` | `.
     std::string keys(const Call& call);
+    // The names of the limits that it is charged to, also if it is rejected, apart by spaces.
+    std::string limits(const Call& call);
     bool is_charged(const Call& call) { return !evaluate(call).charges.empty(); }
 
     // The request ends at once, with `reply`.
@@ -71,6 +76,7 @@ public:
     std::string warning;
     std::shared_ptr<const Config> config;
     std::unique_ptr<Counters> counters;
+    std::unique_ptr<RuleEvaluator> evaluator;
 
 private:
     struct InFlight {
@@ -80,7 +86,6 @@ private:
 
     std::string preamble_;
     std::shared_ptr<Store> store_;
-    std::unique_ptr<RuleEvaluator> evaluator_;
     Evaluation evaluation_;
     std::deque<InFlight> in_flight_;
 };

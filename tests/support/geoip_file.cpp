@@ -62,8 +62,12 @@ std::string geoip_file(const std::vector<GeoNetwork>& networks) {
             node = branch.child;
             if (node == nodes.size()) nodes.emplace_back();
         }
-        records += mmdb_map({{"country", mmdb_map({{"iso_code", mmdb_text(network.country)}})},
-                             {"city", mmdb_map({{"names", mmdb_map({{"en", mmdb_text(network.city)}})}})}});
+        auto flat = network.flat;
+        for (auto& [name, value] : flat) value = mmdb_text(value);
+        records += !flat.empty()
+                       ? mmdb_map(flat)
+                       : mmdb_map({{"country", mmdb_map({{"iso_code", mmdb_text(network.country)}})},
+                                   {"city", mmdb_map({{"names", mmdb_map({{"en", mmdb_text(network.city)}})}})}});
     }
     const std::string separator(16, '\0');
     std::string tree;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace headgate::test {
@@ -10,6 +11,8 @@ struct GeoNetwork {
     std::string cidr;
     std::string country;
     std::string city;
+    // If given, the record is these names and values in place of the country and the city.
+    std::vector<std::pair<std::string, std::string>> flat;
 };
 
 // The bytes of a MaxMind City database that knows these networks.
