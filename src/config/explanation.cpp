@@ -82,9 +82,11 @@ std::string server_in_words(const Settings& settings, std::optional<std::size_t>
     return fmt::format("{} ({})", settings.servers[*server].name, absl::StrJoin(urls, ", "));
 }
 
-std::string charge_in_words(const Charge& charge, const LimitSpec& spec) {
+std::string charge_in_words(const Charge& charge, const LimitSpec& spec, const QuotaOverride* own) {
     std::string text = fmt::format("applies{} with the key {}: {}", spec.dry_run ? " as a dry run" : "", charge.key,
                                    describe_quota(spec, *charge.quota));
+    if (spec.bandwidth) text += spec.bandwidth == Direction::upload ? " of upload" : " of download";
+    if (own != nullptr && own->until != WallTime::max()) text += ", by an override until " + describe_time(own->until);
     if (!charge.member.empty()) text += ", for " + charge.member;
     if (spec.settles || charge.cost != 1)
         text += fmt::format(", {} {}", spec.settles ? "reserving" : "at a cost of",
@@ -172,7 +174,11 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
             text += fmt::format("{} {}\n", spec.name, result_in_words(match, rules.limits[limit], spec, matcher));
             continue;
         }
-        for (const Charge& charge : charges) text += fmt::format("{} {}\n", spec.name, charge_in_words(charge, spec));
+        for (const Charge& charge : charges) {
+            const QuotaOverride* own =
+                rules.limits[limit].quotas.find_override(charge.key, &context.facts().address(), input.now.wall);
+            text += fmt::format("{} {}\n", spec.name, charge_in_words(charge, spec, own));
+        }
     }
     return text;
 }

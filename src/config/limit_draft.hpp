@@ -17,7 +17,7 @@ struct LimitDraft {
 // Each reads some of a limit's keys, and they run in this order.
 // `per`, `missing`, `match`, `except` and `active`.
 void read_scope(const Section& section, LimitDraft& limit, Vocabulary& vocabulary);
-// `rate`, `concurrent` or `distinct`, with `overrides` and the options of the algorithm.
+// `rate`, `concurrent`, `distinct` or `bandwidth`, with `overrides` and the options of the algorithm.
 void read_quotas(const Section& section, LimitDraft& limit, Vocabulary& vocabulary);
 // `cost` and `count`.
 void read_price(const Section& section, LimitDraft& limit, Vocabulary& vocabulary);

@@ -47,16 +47,17 @@ void check_parameters(const Setting& item, const LimitRule& rule) {
 
 // A limit that all clients share, or one on failures, is nobody's own allowance.
 bool advertises_by_default(const LimitDraft& limit) {
-    return !limit.rule.per.empty() && limit.spec.keyed_by != "server" && !limit.spec.counts_by_status;
+    return !limit.rule.per.empty() && limit.spec.keyed_by != "server" && !limit.spec.counts_by_status &&
+           !limit.spec.bandwidth;
 }
 
 LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const Settings& settings,
                       Vocabulary& vocabulary) {
-    const Section section{
-        item, {"name",      "per",      "rate",   "concurrent", "distinct",  "match",  "except", "missing",
-               "algorithm", "burst",    "refill", "slots",      "timezone",  "queue",  "wait",   "fair",
-               "weights",   "min",      "max",    "of",         "overrides", "active", "mode",   "advertise",
-               "reject",    "max_keys", "cost",   "count",      "ban",       "sync",   "grace"}};
+    const Section section{item, {"name",    "per",       "rate",      "concurrent", "distinct", "match",    "except",
+                                 "missing", "algorithm", "burst",     "refill",     "slots",    "timezone", "queue",
+                                 "wait",    "fair",      "weights",   "min",        "max",      "of",       "overrides",
+                                 "active",  "mode",      "advertise", "reject",     "max_keys", "cost",     "count",
+                                 "ban",     "sync",      "grace",     "bandwidth",  "direction"}};
     LimitDraft limit;
     LimitSpec& spec = limit.spec;
     section.require("name", "requests", [&](const Setting& value) {
@@ -85,6 +86,7 @@ std::string_view obstacle_to_leasing(const LimitSpec& spec) {
     if (spec.algorithm == Algorithm::concurrent) return "a `concurrent` slot must be free on every node";
     if (spec.algorithm == Algorithm::distinct) return "`distinct` must know the values that every node saw";
     if (spec.algorithm == Algorithm::leaky_bucket) return "a leaky_bucket is one queue for all nodes";
+    if (spec.queue) return "a `queue` waits for units that any node may take";
     if (spec.counts_by_status) return "`count` gives charges back after the reply";
     if (spec.settles) return "`settle` changes charges after the reply";
     if (spec.ban > Duration{}) return "a `ban` must hold on every node at once";

@@ -6,6 +6,7 @@
 #include "config/limit_draft.hpp"
 #include "config/quantities.hpp"
 #include "config/quota_reader.hpp"
+#include "limit/quota.hpp"
 
 namespace headgate {
 namespace {
@@ -71,13 +72,18 @@ void read_algorithm(const Section& section, LimitSpec& spec, const Vocabulary& v
     };
     only_for(Algorithm::sliding_window, "sliding_window", {"slots"});
     only_for(Algorithm::token_bucket, "token_bucket", {"burst", "refill"});
-    only_for(Algorithm::leaky_bucket, "leaky_bucket", {"queue", "wait"});
+    if (spec.algorithm != Algorithm::token_bucket) {
+        only_for(Algorithm::leaky_bucket, "leaky_bucket", {"queue", "wait"});
+        section.forbid({"fair", "weights"}, "goes with `concurrent` or a token bucket; remove it");
+    }
     section.read("slots",
                  [&](const Setting& value) { spec.slots = static_cast<unsigned>(value.number(1, max_window_slots)); });
     section.read("burst", [&](const Setting& value) { read_burst(value, spec); });
     section.read("refill", [&](const Setting& value) { spec.refill = value.choose<Refill>({"smooth", "window"}); });
-    section.read("queue", [&](const Setting& value) { set_capacity(spec, value.number(1, max_amount)); });
-    section.read("wait", [&](const Setting& value) { spec.longest_delay = value.duration({}); });
+    if (spec.algorithm == Algorithm::leaky_bucket) {
+        section.read("queue", [&](const Setting& value) { set_capacity(spec, value.number(1, max_amount)); });
+        section.read("wait", [&](const Setting& value) { spec.longest_delay = value.duration({}); });
+    }
     if (spec.refill != Refill::window) only_for(Algorithm::fixed_window, "fixed_window", {"timezone"});
     section.read("timezone", [&](const Setting& value) { spec.timezone = read_time_zone(value); });
 }
@@ -94,9 +100,9 @@ void read_adaptive(const Section& section, LimitDraft& limit) {
     limit.rule.quotas.standard = 0;
 }
 
-void read_slot_queue(const Section& section, LimitDraft& limit, Vocabulary& vocabulary) {
+void read_queue(const Section& section, LimitDraft& limit, Vocabulary& vocabulary) {
     if (!section.has("queue")) {
-        section.forbid({"wait", "fair", "weights"}, "is about waiting for a slot; add `queue: 100`, or remove it");
+        section.forbid({"wait", "fair", "weights"}, "is about waiting in a queue; add `queue: 100`, or remove it");
         return;
     }
     SlotQueue queue{.fair = section.has("fair")};
@@ -119,17 +125,33 @@ void read_slot_queue(const Section& section, LimitDraft& limit, Vocabulary& voca
     if (queue.places > 0) limit.spec.queue = queue;
 }
 
+void read_bandwidth(const Section& section, LimitSpec& spec) {
+    spec.algorithm = Algorithm::token_bucket;
+    spec.bandwidth = Direction::download;
+    section.read("direction", [&](const Setting& value) {
+        spec.bandwidth = value.choose<Direction>({"download", "upload"});
+    });
+    section.read("burst", [&](const Setting& value) { read_burst(value, spec); });
+    for (Quota& quota : spec.quotas) quota = make_quota(spec, quota.amount, quota.window);
+    section.forbid({"queue", "wait", "ban", "reject", "advertise", "mode", "max_keys", "usage", "notify"},
+                   "has no use with `bandwidth`, which only slows bodies down; remove it");
+    section.forbid({"sync", "grace"}, "has no use with `bandwidth`, which each node paces alone; remove it");
+}
+
 }  // namespace
 
 void read_quotas(const Section& section, LimitDraft& limit, Vocabulary& vocabulary) {
-    const std::string_view kind = section.one_of({"rate", "concurrent", "distinct"});
+    const std::string_view kind = section.one_of({"rate", "concurrent", "distinct", "bandwidth"});
     if (kind.empty()) return;
     if (kind != "rate") {
         limit.spec.algorithm = kind == "concurrent" ? Algorithm::concurrent : Algorithm::distinct;
-        section.forbid({"algorithm", "slots", "timezone", "burst", "refill", "cost", "count"},
-                       fmt::format("goes with `rate`, not with `{}`; remove it", kind));
+        const std::string reason = fmt::format("goes with `rate`, not with `{}`; remove it", kind);
+        section.forbid({"algorithm", "slots", "timezone", "refill", "cost", "count"}, reason);
+        if (kind != "bandwidth") section.forbid({"burst"}, reason);
+        if (kind != "concurrent")
+            section.forbid({"fair", "weights"}, "goes with `concurrent` or a token bucket; remove it");
     }
-    if (kind != "concurrent") section.forbid({"fair", "weights"}, "goes with `concurrent`; remove it");
+    if (kind != "bandwidth") section.forbid({"direction"}, "goes with `bandwidth`; remove it");
     if (kind != "distinct") section.forbid({"of"}, "goes with `distinct`; remove it");
 
     QuotaReader reader{kind, limit, vocabulary};
@@ -144,9 +166,12 @@ void read_quotas(const Section& section, LimitDraft& limit, Vocabulary& vocabula
     if (!limit.spec.adaptive) section.read("overrides", [&](const Setting& value) { reader.read_overrides(value); });
 
     if (kind == "rate") read_algorithm(section, limit.spec, vocabulary);
-    if (kind == "concurrent") read_slot_queue(section, limit, vocabulary);
+    if (kind == "bandwidth") read_bandwidth(section, limit.spec);
+    if (kind == "concurrent" || (kind == "rate" && limit.spec.algorithm == Algorithm::token_bucket)) {
+        read_queue(section, limit, vocabulary);
+    }
     if (kind != "distinct") return;
-    section.forbid({"queue", "wait"}, "goes with `concurrent` or a leaky bucket; remove it");
+    section.forbid({"queue", "wait"}, "goes with `concurrent` or a bucket; remove it");
     section.require("of", "ip", [&](const Setting& value) {
         limit.rule.of = vocabulary.attribute(value);
         limit.spec.keyed_by += " of " + limit.rule.of->spelling;

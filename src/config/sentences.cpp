@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/time/time.h>
 
+#include <algorithm>
 #include <map>
 
 #include "config/forwarding_sentences.hpp"
@@ -39,6 +40,11 @@ std::string allowance_in_words(const LimitSpec& spec, const LimitRule& rule) {
     if (spec.algorithm == Algorithm::concurrent)
         return "may have " + counted_noun(quota.amount, "request") + " in flight";
     const std::string window = describe_window(quota.window);
+    if (spec.bandwidth) {
+        return fmt::format("may {} {}", spec.bandwidth == Direction::upload ? "upload" : "download",
+                           describe_quota(spec, quota));
+    }
+    if (spec.unit != Unit::count) return "may spend " + describe_quota(spec, quota);
     if (rule.of) {
         return fmt::format("may use {} of {} per {}", counted_noun(quota.amount, "different value"), rule.of->spelling,
                            window);
@@ -53,6 +59,7 @@ std::string algorithm_in_words(const LimitSpec& spec, const LimitRule& rule) {
     const std::string zone = spec.timezone.empty() ? "UTC" : spec.timezone;
     const std::string size =
         rule.quotas.standard ? " of " + describe_amount(spec.quotas[*rule.quotas.standard].capacity, spec.unit) : "";
+    if (spec.bandwidth) return size.empty() ? "" : fmt::format(" (paced, in bursts{})", size);
     switch (spec.algorithm) {
         case Algorithm::sliding_log: return " (sliding log)";
         case Algorithm::sliding_window: return " (sliding window)";
@@ -78,6 +85,10 @@ std::string other_quotas_in_words(const LimitSpec& spec, const QuotaTable& table
         text +=
             "; there " + std::string{count == 1 ? "is " : "are "} + counted_noun(static_cast<Units>(count), "override");
     }
+    WallTime first_end = WallTime::max();
+    for (const auto& [key, own] : table.by_key) first_end = std::min(first_end, own.until);
+    for (const QuotaOverride& own : table.by_network) first_end = std::min(first_end, own.until);
+    if (first_end != WallTime::max()) text += ", and the first to end does so at " + describe_time(first_end);
     return text;
 }
 
@@ -138,6 +149,7 @@ std::string statuses_in_words(const StatusSet& counted) {
 }
 
 std::string sharing_in_words(const LimitSpec& spec) {
+    if (spec.bandwidth) return "; each node paces alone";
     if (spec.sync == Sync::local) return "; each node counts alone";
     if (spec.sync == Sync::background) {
         return fmt::format("; nodes lease from Redis, with a grace of {}%", spec.grace_basis_points / 100.0);
@@ -166,14 +178,15 @@ std::string describe_selector(const Selector& selector) {
     return absl::StrJoin(clauses, ", or ");
 }
 
+std::string describe_time(WallTime time) {
+    return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixNanos(time.time_since_epoch().count()),
+                            absl::UTCTimeZone());
+}
+
 std::string describe_activity(const LimitRule& rule) {
-    const auto in_words = [](WallTime time) {
-        return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixNanos(time.time_since_epoch().count()),
-                                absl::UTCTimeZone());
-    };
     std::vector<std::string> ends;
-    if (rule.active_from != WallTime::min()) ends.push_back("from " + in_words(rule.active_from));
-    if (rule.active_until != WallTime::max()) ends.push_back("until " + in_words(rule.active_until));
+    if (rule.active_from != WallTime::min()) ends.push_back("from " + describe_time(rule.active_from));
+    if (rule.active_until != WallTime::max()) ends.push_back("until " + describe_time(rule.active_until));
     return absl::StrJoin(ends, " ");
 }
 
@@ -195,6 +208,9 @@ std::string describe_limit(const LimitSpec& spec, const LimitRule& rule, bool wi
     if (rule.missing != Missing::ip) {
         text += fmt::format("; a request that lacks the attribute is {}",
                             rule.missing == Missing::skip ? "not counted" : "rejected");
+    }
+    if (rule.missing == Missing::ip && rule.needs_known_key && rule.is_per(AttributeKind::key)) {
+        text += "; a request with no known key is rejected";
     }
     if (with_redis) text += sharing_in_words(spec);
     return text + (spec.dry_run ? "; it is a dry run and refuses nothing." : ".");

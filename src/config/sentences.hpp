@@ -13,6 +13,7 @@ namespace headgate {
 [[nodiscard]] std::string describe_quota(const LimitSpec& spec, const Quota& quota);
 // `method is POST and path is /pay`.
 [[nodiscard]] std::string describe_selector(const Selector& selector);
+[[nodiscard]] std::string describe_time(WallTime time);
 [[nodiscard]] std::string describe_activity(const LimitRule& rule);
 
 }  // namespace headgate

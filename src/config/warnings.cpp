@@ -27,7 +27,7 @@ void warn_of_unverified_users(const LimitList& limits, const Clients& clients) {
 void warn_of_forgetting(const LimitSpec& spec, const Setting& place, const StoreSettings& store) {
     const auto is_long = [](const Quota& quota) { return quota.window.length > std::chrono::hours{1}; };
     const bool is_kept = store.file || (store.redis && spec.sync != Sync::local);
-    if (is_kept || std::none_of(spec.quotas.begin(), spec.quotas.end(), is_long)) return;
+    if (is_kept || spec.bandwidth || std::none_of(spec.quotas.begin(), spec.quotas.end(), is_long)) return;
     place.warn(fmt::format("`{}` has a window over an hour, and a restart would forget what was spent; {}", spec.name,
                            store.redis ? "use `sync: exact`" : "add `store: {file: headgate.state}`"));
 }
@@ -35,6 +35,7 @@ void warn_of_forgetting(const LimitSpec& spec, const Setting& place, const Store
 void warn_of_deciding(const LimitSpec& spec, const LimitRule& rule, const Setting& place) {
     std::vector<std::string> keys;
     if (spec.algorithm == Algorithm::concurrent) keys.emplace_back("`concurrent`");
+    if (spec.bandwidth) keys.emplace_back("`bandwidth`");
     if (spec.counts_by_status) keys.emplace_back("`count`");
     if (spec.settles) keys.emplace_back("`settle`");
     if (!keys.empty()) {

@@ -70,6 +70,10 @@ class Schema(unittest.TestCase):
                  "store: {redis: {cluster: [a:1], timeout: 1 second}}",
                  "limits: {name: a, per: [ip, header:X-A], rate: 5 per second, algorithm: Token Bucket, burst: 1k}",
                  "limits: [{name: a, per: global, concurrent: {default: 1, pro: unlimited}, queue: 5, fair: ip}]",
+                 "limits: [{name: a, per: ip, bandwidth: {default: 1MB/s}, direction: upload, burst: 64KiB}]",
+                 "limits: [{name: a, per: ip, rate: 1/s, "
+                 "overrides: {10.0.0.1: {rate: 2/s, until: 2999-01-01T00:00:00Z}}}]",
+                 "clients: {jwt: [{secret: a, leeway: 5s}, {secret: b}]}",
                  "limits: [{name: a, per: ip, rate: 9/s, count: [401, 5xx], cost: {settle: response-bytes}}]"]
         invalid = ["worker: 4", "workers: many", "listen: 70000", "headers: github", "timeouts: {idle: 30}",
                    "store: {file: a, redis: b}", "clients: {user: X-API-Key}", "clients: {jwt: {issuer: a}}",
