@@ -1,7 +1,5 @@
 #include "config/config.hpp"
 
-#include <absl/strings/str_replace.h>
-
 #include <algorithm>
 
 #include "base/text_file.hpp"
@@ -18,29 +16,6 @@ namespace headgate {
 namespace {
 
 constexpr std::size_t max_rules_mebibytes = 4;
-constexpr std::size_t max_remarks = 100;
-constexpr std::size_t max_remark_length = 600;
-
-// In the order of the file, and each on one line whatever the user wrote.
-std::vector<std::string> remarks_as_lines(std::vector<Remark> remarks, const std::filesystem::path& file) {
-    std::stable_sort(remarks.begin(), remarks.end(),
-                     [](const Remark& a, const Remark& b) { return a.position < b.position; });
-    std::vector<std::string> lines;
-    for (Remark& remark : remarks) {
-        if (lines.size() == max_remarks) remark.text = "more follow from here on; mend those above first";
-        if (remark.text.size() > max_remark_length) {
-            remark.text.replace(max_remark_length / 2, remark.text.size() - max_remark_length, "...");
-        }
-        std::replace_if(
-            remark.text.begin(), remark.text.end(), [](unsigned char c) { return c < ' '; }, ' ');
-        std::string line =
-            fmt::format("{}:{}:{}: {}", file.string(), remark.position.line, remark.position.column, remark.text);
-        // A mistake under an anchor is met once for each alias.
-        if (std::find(lines.begin(), lines.end(), line) == lines.end()) lines.push_back(std::move(line));
-        if (lines.size() > max_remarks) break;
-    }
-    return lines;
-}
 
 bool forwards_requests(const Settings& settings) {
     return std::any_of(settings.listeners.begin(), settings.listeners.end(),
@@ -77,8 +52,8 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
 
     summarize_replies(settings, limits.specs);
     warn_of_weak_limits(limits, clients, settings);
-    for (std::size_t i = 0; i < limits.specs.size(); ++i) {
-        config->sentences.push_back(describe_limit(limits.specs[i], limits.rules[i], settings.store.redis.has_value()));
+    for (LimitIndex i = 0; i < limits.specs.size(); ++i) {
+        config->sentences.push_back(describe_limit(limits.specs, i, limits.rules[i], settings.store.redis.has_value()));
     }
     config->limits = std::make_shared<const LimitSpecs>(std::move(limits.specs));
     config->rules = std::make_shared<const Rules>(RuleParts{
@@ -97,7 +72,7 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
 }  // namespace
 
 LoadResult parse_config(const std::string& yaml, const std::filesystem::path& file, const LoadOptions& options) {
-    YamlDocument document = parse_yaml(absl::StrReplaceAll(yaml, {{"\r\n", "\n"}, {"\r", "\n"}}));
+    YamlDocument document = parse_yaml(yaml);
     Reading reading{
         .options = options, .folder = file.parent_path(), .errors = std::move(document.errors), .files = {file}};
     std::shared_ptr<Config> config;

@@ -128,6 +128,7 @@ std::string result_in_words(const MatchResult& match, const LimitRule& rule, con
         case Kind::excepted: return "does not apply: it makes an exception when " + describe_selector(rule.except);
         case Kind::unlimited: return "does not apply: it is unlimited for this plan or key";
         case Kind::skipped:
+            if (rule.is_for_descriptors) return "does not apply: the descriptor has no " + match.attribute->name;
             return fmt::format("does not apply: the request has no {}, and `missing` is skip",
                                match.attribute->spelling);
         case Kind::lacking:
@@ -140,6 +141,38 @@ std::string result_in_words(const MatchResult& match, const LimitRule& rule, con
         case Kind::charged: break;
     }
     return {};
+}
+
+enum class Subject { request, descriptor };
+
+std::string limits_in_words(const Rules& rules, LimitMatcher& matcher, WallTime now, Subject subject) {
+    MatchContext& context = matcher.context();
+    std::string text;
+    Charges charges;
+    for (LimitIndex limit = 0; limit < rules.limits.size(); ++limit) {
+        const LimitSpec& spec = (*rules.specs)[limit];
+        const LimitRule& rule = rules.limits[limit];
+        if (rule.is_for_descriptors != (subject == Subject::descriptor)) {
+            text += fmt::format("{} does not apply: it is for {}\n", spec.name,
+                                rule.is_for_descriptors ? "Envoy's descriptors" : "HTTP requests");
+            continue;
+        }
+        charges.clear();
+        MatchResult match = matcher.apply(limit, charges);
+        if (const Attribute* ambiguous = context.take_ambiguous()) match = {MatchResult::Kind::ambiguous, ambiguous};
+        if (match.kind != MatchResult::Kind::charged) {
+            text += fmt::format("{} {}\n", spec.name, result_in_words(match, rule, spec, matcher));
+        }
+        for (std::size_t i = 0; match.kind == MatchResult::Kind::charged && i < charges.size(); ++i) {
+            const QuotaOverride* own = rule.quotas.find_override(charges[i].key, &context.facts().address(), now);
+            text += fmt::format("{} {}\n", spec.name, charge_in_words(charges[i], spec, own));
+        }
+        if (match.kind != MatchResult::Kind::charged && match.kind != MatchResult::Kind::unlimited) continue;
+        for (const LimitIndex other : rule.replaces) {
+            text += fmt::format("{} replaces {} for the whole call\n", spec.name, (*rules.specs)[other].name);
+        }
+    }
+    return text;
 }
 
 }  // namespace
@@ -164,23 +197,13 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
     if (config.settings.cors) text += explained_line("cors", describe_cors(*config.settings.cors));
     if (rules.speaks_of_models) text += call_in_words(context);
     text += rules.limits.empty() ? "\nThere are no limits.\n" : "\n";
-    Charges charges;
-    for (LimitIndex limit = 0; limit < rules.limits.size(); ++limit) {
-        const LimitSpec& spec = (*rules.specs)[limit];
-        charges.clear();
-        MatchResult match = matcher.apply(limit, charges);
-        if (const Attribute* ambiguous = context.take_ambiguous()) match = {MatchResult::Kind::ambiguous, ambiguous};
-        if (match.kind != MatchResult::Kind::charged) {
-            text += fmt::format("{} {}\n", spec.name, result_in_words(match, rules.limits[limit], spec, matcher));
-            continue;
-        }
-        for (const Charge& charge : charges) {
-            const QuotaOverride* own =
-                rules.limits[limit].quotas.find_override(charge.key, &context.facts().address(), input.now.wall);
-            text += fmt::format("{} {}\n", spec.name, charge_in_words(charge, spec, own));
-        }
-    }
-    return text;
+    return text + limits_in_words(rules, matcher, input.now.wall, Subject::request);
+}
+
+std::string explain_descriptor(const Config& config, const RateDescriptor& descriptor, WallTime now) {
+    LimitMatcher matcher{*config.rules};
+    matcher.begin(descriptor, now);
+    return limits_in_words(*config.rules, matcher, now, Subject::descriptor);
 }
 
 }  // namespace headgate

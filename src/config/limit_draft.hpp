@@ -12,6 +12,7 @@ namespace headgate {
 struct LimitDraft {
     LimitSpec spec;
     LimitRule rule;
+    std::optional<Setting> replaces;
 };
 
 // Each reads some of a limit's keys, and they run in this order.

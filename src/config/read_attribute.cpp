@@ -11,9 +11,9 @@ namespace {
 
 constexpr std::size_t max_name_length = 64;
 
-constexpr std::array<std::string_view, 17> limit_attribute_kinds{
-    "user",   "ip",    "location", "server", "method", "host", "path", "plan", "header",
-    "cookie", "query", "claim",    "param",  "json",   "form", "key",  "model"};
+constexpr std::array<std::string_view, 20> limit_attribute_kinds{
+    "user",  "ip",    "location", "server", "method", "host", "path",  "plan",   "header",     "cookie",
+    "query", "claim", "param",    "json",   "form",   "key",  "model", "domain", "descriptor", "descriptor_keys"};
 
 void check_key_field(const Attribute& attribute, const Vocabulary& vocabulary) {
     if (!vocabulary.has_keys) {
@@ -54,6 +54,10 @@ Attribute Vocabulary::attribute(const Setting& where, std::string_view text, Sta
         throw BadInput{"`{}` is not known yet when a server is chosen; use the path, the host or a header",
                        attribute.spelling};
     }
+    if (stage == Stage::routing && attribute.in_descriptor()) {
+        throw BadInput{"`{}` comes from Envoy's calls, which go to no server; for a request's domain use `host`",
+                       attribute.spelling};
+    }
     if (kind == AttributeKind::user && !has_user) {
         throw BadInput{"nothing says who a `user` is; add `clients: {{user: header:X-API-Key}}` or another source"};
     }
@@ -88,6 +92,7 @@ std::optional<std::size_t> Vocabulary::template_slot(const Setting& where, std::
         std::find(limit_attribute_kinds.begin(), limit_attribute_kinds.end(), kind) == limit_attribute_kinds.end()) {
         return std::nullopt;
     }
+    if (!is_in_descriptor_limit && (kind == "domain" || kind.starts_with("descriptor"))) return std::nullopt;
     const Attribute named = attribute(where, name);
     const auto known = std::find_if(template_attributes.begin(), template_attributes.end(),
                                     [&named](const Attribute& other) { return other.slot == named.slot; });

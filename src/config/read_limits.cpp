@@ -5,6 +5,7 @@
 
 #include "config/limit_draft.hpp"
 #include "config/quantities.hpp"
+#include "config/read_descriptor_limits.hpp"
 #include "config/read_replies.hpp"
 
 namespace headgate {
@@ -53,11 +54,12 @@ bool advertises_by_default(const LimitDraft& limit) {
 
 LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const Settings& settings,
                       Vocabulary& vocabulary) {
-    const Section section{item, {"name",    "per",       "rate",      "concurrent", "distinct", "match",    "except",
-                                 "missing", "algorithm", "burst",     "refill",     "slots",    "timezone", "queue",
-                                 "wait",    "fair",      "weights",   "min",        "max",      "of",       "overrides",
-                                 "active",  "mode",      "advertise", "reject",     "max_keys", "cost",     "count",
-                                 "ban",     "sync",      "grace",     "bandwidth",  "direction"}};
+    const Section section{
+        item,
+        {"name",  "per",    "rate",      "concurrent", "distinct",  "match",     "except",  "missing",  "algorithm",
+         "burst", "refill", "slots",     "timezone",   "queue",     "wait",      "fair",    "weights",  "min",
+         "max",   "of",     "overrides", "active",     "mode",      "advertise", "reject",  "max_keys", "cost",
+         "count", "ban",    "sync",      "grace",      "bandwidth", "direction", "replaces"}};
     LimitDraft limit;
     LimitSpec& spec = limit.spec;
     section.require("name", "requests", [&](const Setting& value) {
@@ -66,6 +68,7 @@ LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const S
     });
     const std::size_t errors_before = item.reading().errors.size();
     read_scope(section, limit, vocabulary);
+    vocabulary.is_in_descriptor_limit = limit.rule.is_for_descriptors;
     read_quotas(section, limit, vocabulary);
     read_price(section, limit, vocabulary);
     if (item.reading().errors.size() == errors_before) check_parameters(item, limit.rule);
@@ -77,6 +80,11 @@ LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const S
                  [&](const Setting& value) { spec.max_keys = static_cast<std::size_t>(value.number(1, most_keys)); });
     section.read("ban", [&](const Setting& value) { spec.ban = value.duration(); });
     read_sync(section, spec, settings);
+    check_descriptor_limit(item, section, limit);
+    if (const Setting* replaces = section.find("replaces"); replaces != nullptr && limit.rule.is_for_descriptors) {
+        limit.replaces = *replaces;
+    }
+    vocabulary.is_in_descriptor_limit = false;
     return limit;
 }
 
@@ -103,10 +111,12 @@ LimitList read_limits(const Setting& list, const Settings& settings, Vocabulary&
             throw BadInput{"there are more than {} limits; merge some with `per`", max_limits};
         if (count > max_limits) return;
         LimitDraft limit = read_limit(item, names, settings, vocabulary);
+        if (limit.replaces) limits.replaces.emplace_back(limits.specs.size(), *limit.replaces);
         limits.specs.push_back(std::move(limit.spec));
         limits.rules.push_back(std::move(limit.rule));
         limits.places.push_back(item);
     });
+    read_replaces(limits);
     return limits;
 }
 

@@ -16,6 +16,8 @@ struct LimitList {
     std::vector<LimitRule> rules;
     // Where each is written.
     std::vector<Setting> places;
+    // Each `replaces`, with the limit that has it.
+    std::vector<std::pair<LimitIndex, Setting>> replaces;
 };
 
 [[nodiscard]] LimitList read_limits(const Setting& list, const Settings& settings, Vocabulary& vocabulary);

@@ -73,12 +73,6 @@ void meter_model(llm::Measure measure, const Section& section, LimitDraft& limit
     if (!section.has("missing")) limit.rule.missing = Missing::reject;
 }
 
-// Envoy's callers say themselves what a call costs.
-bool is_for_descriptors(const LimitRule& rule) {
-    const std::vector<const Attribute*> used = rule.attributes();
-    return std::any_of(used.begin(), used.end(), [](const Attribute* attribute) { return attribute->in_descriptor(); });
-}
-
 CostCase read_cost_case(const Setting& item, Vocabulary& vocabulary) {
     CostCase priced;
     const Section section{item, {"match", "cost"}};
@@ -139,7 +133,7 @@ void read_price(const Section& section, LimitDraft& limit, Vocabulary& vocabular
                     section, limit);
     });
     if (unit == Unit::dollars) meter_model(llm::Measure::dollars, section, limit);
-    if (unit == Unit::bytes && section.has("rate") && !section.has("cost") && !is_for_descriptors(limit.rule)) {
+    if (unit == Unit::bytes && section.has("rate") && !section.has("cost") && !limit.rule.is_for_descriptors) {
         limit.rule.cost.settle.push_back({.alternatives = {{.kind = ReplyMeasure::Kind::bytes}}});
         limit.spec.settles = true;
     }

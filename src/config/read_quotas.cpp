@@ -27,9 +27,10 @@ Algorithm default_algorithm(const Section& section, const LimitSpec& spec, const
     if (section.has("timezone") || std::any_of(spec.quotas.begin(), spec.quotas.end(), is_monthly)) {
         return Algorithm::fixed_window;
     }
-    // An override by API may be larger than any log.
-    return largest_amount(spec) <= largest_default_log && !vocabulary.has_database ? Algorithm::sliding_log
-                                                                                   : Algorithm::sliding_window;
+    // An override by API, or in a descriptor, may be larger than any log.
+    const bool may_be_overridden = vocabulary.has_database || vocabulary.is_in_descriptor_limit;
+    return largest_amount(spec) <= largest_default_log && !may_be_overridden ? Algorithm::sliding_log
+                                                                             : Algorithm::sliding_window;
 }
 
 std::string read_time_zone(const Setting& value) {

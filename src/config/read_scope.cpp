@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "base/text.hpp"
 #include "config/limit_draft.hpp"
@@ -60,6 +61,9 @@ void read_scope(const Section& section, LimitDraft& limit, Vocabulary& vocabular
     section.read("match", [&](const Setting& value) { rule.match = read_selector(value, vocabulary); });
     section.read("except", [&](const Setting& value) { rule.except = read_selector(value, vocabulary); });
     section.read("active", [&](const Setting& value) { read_active(value, rule); });
+    const std::vector<const Attribute*> used = rule.attributes();
+    rule.is_for_descriptors = std::any_of(used.begin(), used.end(), std::mem_fn(&Attribute::in_descriptor));
+    if (rule.is_for_descriptors && !section.has("missing")) rule.missing = Missing::skip;
     rule.counts_preflights = rule.match.empty() || names_options(rule.match);
     rule.needs_known_key = !section.has("missing");
     collect_parameter_paths(rule.match, rule.parameter_paths);

@@ -190,7 +190,8 @@ std::string describe_activity(const LimitRule& rule) {
     return absl::StrJoin(ends, " ");
 }
 
-std::string describe_limit(const LimitSpec& spec, const LimitRule& rule, bool with_redis) {
+std::string describe_limit(const LimitSpecs& specs, LimitIndex limit, const LimitRule& rule, bool with_redis) {
+    const LimitSpec& spec = specs[limit];
     std::string text = fmt::format("{}: {} {}{}", spec.name, who_in_words(rule), allowance_in_words(spec, rule),
                                    algorithm_in_words(spec, rule));
     if (!rule.match.empty()) text += ", when " + describe_selector(rule.match);
@@ -205,7 +206,10 @@ std::string describe_limit(const LimitSpec& spec, const LimitRule& rule, bool wi
     if (spec.replies && !spec.replies->advertised.empty())
         text += "; told in " + describe_fields(spec.replies->advertised);
     if (spec.ban > Duration{}) text += "; a refusal bans for " + describe_duration(spec.ban);
-    if (rule.missing != Missing::ip) {
+    std::vector<std::string> replaced;
+    for (const LimitIndex other : rule.replaces) replaced.push_back(specs[other].name);
+    if (!replaced.empty()) text += "; in a call that it matches, it replaces " + join_words(replaced, "and");
+    if (rule.missing != Missing::ip && !rule.is_for_descriptors) {
         text += fmt::format("; a request that lacks the attribute is {}",
                             rule.missing == Missing::skip ? "not counted" : "rejected");
     }

@@ -7,7 +7,8 @@
 namespace headgate {
 
 // `writes: each user may make 5 requests per second (sliding log), when method is POST or PUT.` It shows no credential.
-[[nodiscard]] std::string describe_limit(const LimitSpec& spec, const LimitRule& rule, bool with_redis);
+[[nodiscard]] std::string describe_limit(const LimitSpecs& specs, LimitIndex limit, const LimitRule& rule,
+                                         bool with_redis);
 
 // `5 per second`, `10 at a time`.
 [[nodiscard]] std::string describe_quota(const LimitSpec& spec, const Quota& quota);

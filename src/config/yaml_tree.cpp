@@ -1,5 +1,7 @@
 #include "config/yaml_tree.hpp"
 
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
@@ -15,6 +17,8 @@ namespace headgate {
 namespace {
 
 constexpr std::size_t max_yaml_depth = 32;
+constexpr std::size_t max_remarks = 100;
+constexpr std::size_t max_remark_length = 600;
 constexpr int max_empty_documents = 100;
 constexpr std::size_t max_expanded_size = 32 << 20;
 // What a node adds to the expanded size beside its text.
@@ -216,8 +220,28 @@ std::optional<Remark> find_further_text(YAML::Parser& parser, YamlSource& source
 
 }  // namespace
 
+std::vector<std::string> remarks_as_lines(std::vector<Remark> remarks, const std::filesystem::path& file) {
+    std::stable_sort(remarks.begin(), remarks.end(),
+                     [](const Remark& a, const Remark& b) { return a.position < b.position; });
+    std::vector<std::string> lines;
+    for (Remark& remark : remarks) {
+        if (lines.size() == max_remarks) remark.text = "more follow from here on; mend those above first";
+        if (remark.text.size() > max_remark_length) {
+            remark.text.replace(max_remark_length / 2, remark.text.size() - max_remark_length, "...");
+        }
+        std::replace_if(
+            remark.text.begin(), remark.text.end(), [](unsigned char c) { return c < ' '; }, ' ');
+        std::string line =
+            fmt::format("{}:{}:{}: {}", file.string(), remark.position.line, remark.position.column, remark.text);
+        // A mistake under an anchor is met once for each alias.
+        if (std::find(lines.begin(), lines.end(), line) == lines.end()) lines.push_back(std::move(line));
+        if (lines.size() > max_remarks) break;
+    }
+    return lines;
+}
+
 YamlDocument parse_yaml(const std::string& text) {
-    const std::string plain = with_plain_spaces(text);
+    const std::string plain = with_plain_spaces(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}}));
     YamlSource source{plain};
     std::istringstream stream{plain};
     try {
@@ -225,7 +249,11 @@ YamlDocument parse_yaml(const std::string& text) {
         TreeBuilder first{source};
         if (!parser.HandleNextDocument(first)) first.document.root = std::make_shared<const YamlNode>();
         if (auto mistake = source.check_lines()) return {.errors = {std::move(*mistake)}};
-        if (auto further = find_further_text(parser, source)) first.document.errors.push_back(std::move(*further));
+        if (auto further = find_further_text(parser, source)) {
+            first.document.errors.push_back(std::move(*further));
+            // The file is not empty, so that must not be said of it.
+            first.is_garbled |= first.document.root->kind == YamlNode::Kind::empty;
+        }
         if (first.is_garbled) first.document.root = nullptr;
         return std::move(first.document);
     } catch (const SourceMistake& mistake) {

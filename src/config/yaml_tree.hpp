@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +22,9 @@ struct Remark {
     TextPosition position;
     std::string text;
 };
+
+// Each as `FILE:LINE:COLUMN: text`, in the order of the file, and on one line whatever the user wrote.
+[[nodiscard]] std::vector<std::string> remarks_as_lines(std::vector<Remark> remarks, const std::filesystem::path& file);
 
 // YAML as plain text in lists and maps: no scalar is given a type, aliases are shared, and `<<` is merged.
 struct YamlNode {

@@ -113,14 +113,18 @@ void RequestFacts::resolve_descriptor(const Attribute& attribute, Fact& fact) co
     const RateDescriptor& descriptor = *request_.descriptor;
     std::string& text = fact.draft();
     if (attribute.kind == AttributeKind::domain) text = descriptor.domain;
+    bool is_present = false;
     for (const DescriptorEntry& entry : descriptor.entries) {
         const bool is_wanted = attribute.kind == AttributeKind::descriptor_keys ||
                                (attribute.kind == AttributeKind::descriptor && entry.key == attribute.name);
         if (!is_wanted) continue;
         // A key that stands twice in a descriptor has both values, in order.
-        if (!text.empty()) text += ',';
+        if (is_present) text += ',';
         text += attribute.kind == AttributeKind::descriptor ? entry.value : entry.key;
+        is_present = true;
     }
+    // An empty value has a counter too, or sending one would escape the limit.
+    if (is_present && text.empty()) text = R"("")";
     fact.commit();
 }
 

@@ -62,6 +62,8 @@ struct LimitRule {
     bool needs_known_key = false;
     // It names an attribute of Envoy's descriptors, and applies to nothing else.
     bool is_for_descriptors = false;
+    // The limits that do not apply to a call once this one matches any of its descriptors.
+    std::vector<LimitIndex> replaces;
     // Empty: every request.
     Selector match;
     Selector except;

@@ -268,11 +268,13 @@ void RuleEvaluator::evaluate(const EvaluationInput& input, Evaluation& evaluatio
 void RuleEvaluator::evaluate(const RateDescriptor& descriptor, Instant now, Evaluation& evaluation) {
     LimitMatcher& matcher = state_->matcher;
     matcher.begin(descriptor, now.wall);
-    for (const LimitIndex limit : matcher.candidates()) {
-        matcher.apply(limit, evaluation.charges,
-                      (*state_->rules->specs)[limit].usage ? &evaluation.unlimited : nullptr);
+    for (const LimitIndex limit : matcher.candidates()) matcher.apply(limit, evaluation.charges, &evaluation.unlimited);
+    const std::vector<Attribute>& named = state_->rules->template_attributes;
+    evaluation.template_values.resize(named.size());
+    for (std::size_t slot = 0; slot < named.size(); ++slot) {
+        std::string& value = evaluation.template_values[slot];
+        if (value.empty() && named[slot].in_descriptor()) value = matcher.context().shown(named[slot]);
     }
-    if (!state_->rules->template_attributes.empty()) state_->fill_template_values(evaluation.template_values);
     matcher.context().facts().end();
 }
 

@@ -53,7 +53,8 @@ public:
     void use(AccountLookup* accounts);
 
     void evaluate(const EvaluationInput& input, Evaluation& evaluation);
-    // Appends what one descriptor of Envoy's is charged to `evaluation.charges` and `evaluation.unlimited`.
+    // Appends what one descriptor of Envoy's is charged to `evaluation.charges`, and every unlimited limit that it
+    // meets to `evaluation.unlimited`. It fills in the template values that are still empty.
     void evaluate(const RateDescriptor& descriptor, Instant now, Evaluation& evaluation);
 
     [[nodiscard]] bool is_trusted_proxy(const IpAddress& peer) const;

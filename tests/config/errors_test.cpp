@@ -61,7 +61,7 @@ TEST(Errors, WhereYamlTripsTheAdviceIsToQuote) {
 TEST(Errors, InTheFileAsAWhole) {
     const Mistakes mistakes{{"", "the file is empty"},
                             {"# only a comment\n", "the file is empty"},
-                            {",", "the file is empty"},
+                            {",", "stray sign"},
                             {"upstream:http://a", "space after the colon"},
                             {"```yaml\n" + an_upstream + "```\n", "backquotes"},
                             {"workers: 2", "add `upstream: http://"},
@@ -112,7 +112,7 @@ TEST(Errors, InSettings) {
 
 TEST(Errors, InALimit) {
     const Mistakes whole{{"rate: 1/s", "add `per: ip`"},
-                         {"per: ip", "`rate`, `concurrent` or `distinct`"},
+                         {"per: ip", "`rate`, `concurrent`, `distinct` or `bandwidth`"},
                          {"per: user, rate: 1/s", "clients: {user:"},
                          {"per: [global, ip], rate: 1/s", "write it alone"},
                          {"per: param:id, rate: 1/s, match: {path: /a}", "no path of this limit has `{id}`"},
