@@ -43,7 +43,10 @@ void check_servable(X509* certificate, const std::filesystem::path& file) {
 }  // namespace
 
 Certificate read_certificate(const Setting& tls) {
-    const Section section{tls, {"certificate", "key"}};
+    return read_certificate(Section{tls, {"certificate", "key"}});
+}
+
+Certificate read_certificate(const Section& section) {
     Certificate pem;
     OwnedCertificate leaf{nullptr, X509_free};
     section.require("certificate", "fullchain.pem", [&](const Setting& value) {

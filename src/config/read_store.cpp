@@ -66,20 +66,27 @@ RedisSettings read_redis(const Setting& setting) {
         return redis;
     }
     const Section section{setting,
-                          {"url", "sentinel", "cluster", "user", "password", "ca", "prefix", "timeout", "on_failure"}};
+                          {"url", "sentinel", "cluster", "user", "password", "ca", "certificate", "key", "prefix",
+                           "timeout", "on_failure"}};
     read_redis_nodes(section, redis);
     section.read("user", [&](const Setting& value) { redis.user = value.text(); });
     section.read("password", [&](const Setting& value) {
         // `${PASSWORD:-}` lets one file serve with and without a password.
         if (!value.text_or_nothing().empty()) redis.password = value.text();
     });
+    const auto is_plain = [](const RedisNode& node) { return !node.tls; };
+    const bool lacks_tls = !redis.nodes.empty() && std::all_of(redis.nodes.begin(), redis.nodes.end(), is_plain);
     section.read("ca", [&](const Setting& value) {
         redis.authorities = read_authorities(value);
-        const auto plain = [](const RedisNode& node) { return !node.tls; };
-        if (!redis.nodes.empty() && std::all_of(redis.nodes.begin(), redis.nodes.end(), plain)) {
-            throw BadInput{"`ca` has no use without TLS; begin the URLs with rediss://, or remove it"};
-        }
+        if (lacks_tls) throw BadInput{"`ca` has no use without TLS; begin the URLs with rediss://, or remove it"};
     });
+    if (lacks_tls) {
+        section.forbid({"certificate", "key"}, "has no use without TLS; begin the URLs with rediss://, or remove it");
+    } else if (section.has("certificate") || section.has("key")) {
+        Certificate pem = read_certificate(section);
+        redis.certificate = std::move(pem.chain);
+        redis.private_key = std::move(pem.private_key);
+    }
     section.read("prefix", [&](const Setting& value) {
         redis.prefix = value.text();
         if (redis.prefix.size() > max_prefix_length ||

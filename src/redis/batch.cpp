@@ -100,6 +100,7 @@ void RedisBatcher::add_item(Batch& batch, const RedisItem& item) {
     while (rule < batch.rules.size() && batch.rules[rule].get() != item.rule) ++rule;
     if (rule == batch.rules.size()) batch.rules.push_back(item.rule->shared_from_this());
     append_lua_short(batch.script, rule + 1);
+    batch.script.push_back(item.only_looks ? 1 : 0);
     const Demand& demand = item.demand;
     for (const std::int64_t number :
          {demand.amount, demand.capacity, demand.cost, demand.member, item.mark, item.other}) {

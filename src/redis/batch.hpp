@@ -8,7 +8,7 @@
 namespace headgate {
 
 // What an operation does to its items; batch.lua has the details.
-enum class RedisVerb : char { decide = 1, inspect, lease, settle, read, reset, ban };
+enum class RedisVerb : char { decide = 1, inspect, lease, settle, read, reset, ban, credit };
 
 struct RedisItem {
     const SharedRule* rule = nullptr;
@@ -18,6 +18,8 @@ struct RedisItem {
     Mark mark = 0;
     // The final cost, the units to lease, or a ban's length.
     std::int64_t other = 0;
+    // In a decision, it takes nothing, refuses nothing and earns no ban.
+    bool only_looks = false;
 };
 
 struct RedisAnswer {

@@ -133,7 +133,7 @@ local function fits(item)
     end
     if meter.knows and meter.knows(state, item, now) then item.adds = 0 end
     if item.adds == 0 then return true end
-    local excess = item.spent + item.cost - item.capacity
+    local excess = item.spent + item.promised + item.cost - item.capacity
     if excess > 0 then item.retry = excess > item.spent and NEVER or meter.until_free(state, item, excess, now) end
     local delay = meter.delay and meter.delay(state, item, now) or 0
     if delay > item.rule.longest_delay and item.retry ~= NEVER then
@@ -154,7 +154,7 @@ end
 
 local function judge(item)
     local allowed = fits(item)
-    if not allowed and item.rule.ban > 0 and item.counter.ban <= now then
+    if not allowed and not item.looks and item.rule.ban > 0 and item.counter.ban <= now then
         local unsettled = unsettled_of(item)
         if unsettled == 0 or item.spent - unsettled + item.cost > item.capacity then
             put_ban(item, item.rule.ban)
@@ -171,12 +171,24 @@ local function note_reset(item)
     item.reset = item.rule.meter.until_free(state_of(item), item, max(1, item.spent - item.capacity + 1), now)
 end
 
+local function takes_charge(item) return item.allowed and item.cost > 0 and not item.looks end
+
 local function decide(items, may_charge)
-    for _, item in ipairs(items) do may_charge = (judge(item) or item.rule.dry_run) and may_charge end
+    for i, item in ipairs(items) do
+        for j = 1, i - 1 do
+            local other = items[j]
+            if other.counter == item.counter and other.rule.field == item.rule.field and takes_charge(other)
+                and (item.member == 0 or item.member ~= other.member) then
+                item.promised = item.promised + other.adds
+            end
+        end
+        may_charge = (judge(item) or item.rule.dry_run or item.looks) and may_charge
+    end
     for _, item in ipairs(items) do
-        if may_charge and item.allowed and item.cost > 0 then
+        if may_charge and takes_charge(item) then
             add_unsettled(item, item.cost)
             charge(item, 0)
+            if item.promised > 0 then measure(item) end
         end
         note_reset(item)
     end
@@ -238,17 +250,18 @@ local verbs = {
     each(read),
     each(reset),
     each(function(item) put_ban(item, item.other) end),
+    each(function(item) put_state(item, item.rule.meter.credit(state_of(item), item)) end),
 }
 
 local next_key, answers = 1, {}
 
 local function read_item()
-    local rule, amount, capacity, cost, member, mark, other
-    rule, amount, capacity, cost, member, mark, other, cursor = decode('<Hdddddd', script, cursor)
+    local rule, looks, amount, capacity, cost, member, mark, other
+    rule, looks, amount, capacity, cost, member, mark, other, cursor = decode('<HBdddddd', script, cursor)
     local item = {
         rule = rules[rule], counter = counter_at(KEYS[next_key]), amount = amount, capacity = capacity, cost = cost,
         member = member, mark = mark, other = other, flags = 0, spent = 0, reset = 0, retry = 0, delay = 0,
-        ban_left = 0, allowed = false, adds = cost,
+        ban_left = 0, allowed = false, adds = cost, looks = looks == 1, promised = 0,
     }
     next_key = next_key + 1
     if item.rule.meter == slots then item.slots, next_key = KEYS[next_key], next_key + 1 end

@@ -49,6 +49,8 @@ public:
         write();
     }
 
+    void listen(OnReply on_message) override { on_message_ = std::move(on_message); }
+
     void close_when_idle() override {
         close_when_idle_ = true;
         if (awaited_.empty()) abandon();
@@ -159,11 +161,16 @@ private:
                 return fail("it does not speak Redis's protocol");
             if (parsed == nullptr) return;
             const std::unique_ptr<void, decltype(&freeReplyObject)> owner{parsed, freeReplyObject};
-            if (awaited_.empty()) return fail("it sent a reply to no command");
+            const RedisReply reply{static_cast<const redisReply*>(parsed)};
             unanswered_bytes_ = 0;
+            if (on_message_ && reply[0].text() == "pmessage") {
+                on_message_(reply);
+                continue;
+            }
+            if (awaited_.empty()) return fail("it sent a reply to no command");
             const OnReply on_reply = std::move(awaited_.front().on_reply);
             awaited_.pop_front();
-            on_reply(RedisReply{static_cast<const redisReply*>(parsed)});
+            on_reply(reply);
         }
     }
 
@@ -220,6 +227,7 @@ private:
     std::string outgoing_;
     std::string leaving_;
     std::deque<Awaited> awaited_;
+    OnReply on_message_;
 
     bool connected_ = false;
     bool logged_in_ = false;
@@ -229,14 +237,18 @@ private:
 
 }  // namespace
 
-std::shared_ptr<asio::ssl::context> make_redis_tls(const std::string& authorities) {
+std::shared_ptr<asio::ssl::context> make_redis_tls(const RedisSettings& settings) {
     auto context = std::make_shared<asio::ssl::context>(asio::ssl::context::tls_client);
     SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
     context->set_verify_mode(asio::ssl::verify_peer);
-    if (authorities.empty()) {
+    if (settings.authorities.empty()) {
         context->set_default_verify_paths();
     } else {
-        context->add_certificate_authority(asio::buffer(authorities));
+        context->add_certificate_authority(asio::buffer(settings.authorities));
+    }
+    if (!settings.certificate.empty()) {
+        context->use_certificate_chain(asio::buffer(settings.certificate));
+        context->use_private_key(asio::buffer(settings.private_key), asio::ssl::context::pem);
     }
     return context;
 }

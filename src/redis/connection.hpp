@@ -24,8 +24,7 @@ struct RedisEndpoint {
     std::string known_as;
 };
 
-// Trusts the PEM text `authorities`, or the system's if that is empty.
-[[nodiscard]] std::shared_ptr<boost::asio::ssl::context> make_redis_tls(const std::string& authorities);
+[[nodiscard]] std::shared_ptr<boost::asio::ssl::context> make_redis_tls(const RedisSettings& settings);
 
 // One pipelined connection, used on one thread. Any failure closes it for good, and no command is ever sent twice.
 class RedisConnection {
@@ -40,6 +39,8 @@ public:
     [[nodiscard]] virtual bool is_closed() const = 0;
     // Only while it is not closed. If the reply takes longer than `timeout`, the connection fails.
     virtual void send(std::string_view command, Duration timeout, OnReply on_reply) = 0;
+    // Where the messages of a PSUBSCRIBE go.
+    virtual void listen(OnReply on_message) = 0;
     virtual void close_when_idle() = 0;
     // Closes it now, and calls nobody back.
     virtual void abandon() = 0;

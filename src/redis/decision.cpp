@@ -11,10 +11,12 @@ constexpr std::size_t to_be_asked = not_asked - 1;
 
 }  // namespace
 
-bool SharedDecision::begin(std::shared_ptr<const SharedRules> rules, Admission& admission, Instant now) {
+bool SharedDecision::begin(std::shared_ptr<SharedRules> rules, Admission& admission, Instant now) {
     rules_ = std::move(rules);
     admission_ = &admission;
+    admission.pending_index = index_;
     unavailable_ = false;
+    full_limit_.reset();
     charge_count_ = admission.charges->size();
     if (charges_.size() < charge_count_) charges_.resize(charge_count_);
     for (std::size_t i = 0; i < charge_count_; ++i) prepare(charges_[i], (*admission.charges)[i]);
@@ -25,35 +27,35 @@ bool SharedDecision::begin(std::shared_ptr<const SharedRules> rules, Admission& 
 }
 
 void SharedDecision::prepare(RedisCharge& charge, const Charge& asked) {
-    const LocalLimits& limits = *rules_->limits;
+    const LocalLimits& limits = rules_->limits();
     LocalCharge& local = charge.local;
-    limits.prepare(local, asked.limit, *asked.quota, asked.cost);
+    limits.prepare(local, asked);
     charge.key = asked.key;
-    local.key = limits.hasher.key(asked.key);
     local.key_text = charge.key;
     local.charged = false;
 
-    charge.item = {.demand = local.demand};
+    charge.item = {.demand = local.demand, .only_looks = asked.intent != Intent::charge};
     charge.has_digest = charge.unanswered = false;
     charge.source = Source::none;
     charge.fleet_room.reset();
+    charge.debt = 0;
     const Units limit = advertised(charge.spec(), local.demand);
     charge.outcome = {.limit = limit, .remaining = limit};
 
-    const bool is_distinct = charge.spec().algorithm == Algorithm::distinct;
-    if (is_distinct) local.demand.member = limits.hasher.member(asked.member);
-    const auto& by_window = rules_->rules[asked.limit];
-    if (by_window.empty()) return;
-    charge.item.rule = by_window[static_cast<std::size_t>(local.counter - local.limit->counters().data())].get();
-    if (is_distinct) charge.item.demand.member = member_number(asked.member);
+    if (!is_shared(charge.spec())) return;
+    charge.item.rule = &rules_->rule_for(asked.limit, *local.counter);
+    if (charge.spec().algorithm == Algorithm::distinct) charge.item.demand.member = member_number(asked.member);
     if (charge.item.rule->holds_slots()) charge.item.demand.member = worker_.slots().new_name();
 }
 
-// Once the request is refused, the other limits are still asked, since the reply must name every one that refuses.
-Intent SharedDecision::intent() {
+bool SharedDecision::is_refused() {
     const auto all = charges();
-    const bool is_refused = std::any_of(all.begin(), all.end(), [](const RedisCharge& each) { return each.refuses(); });
-    return is_refused || unavailable_ ? Intent::inspect : Intent::charge;
+    return unavailable_ || std::any_of(all.begin(), all.end(), [](const RedisCharge& each) { return each.refuses(); });
+}
+
+// Once the request is refused, the other limits are still asked, since the reply must name every one that refuses.
+DecisionMode SharedDecision::mode() {
+    return admission_->check_only || is_refused() ? DecisionMode::check : DecisionMode::charge;
 }
 
 void SharedDecision::reserve(Instant now) {
@@ -66,14 +68,14 @@ void SharedDecision::reserve(Instant now) {
     for (std::size_t i = 0; i < charge_count_; ++i) {
         RedisCharge& charge = charges_[i];
         if (charge.item.rule == nullptr) continue;
-        if (charge.spec().sync != Sync::background || !leases.has_room_for(charge)) {
+        if (charge.spec().sync != Sync::background || charge.item.only_looks || !leases.has_room_for(charge)) {
             asked_with_[i] = to_be_asked;
-        } else if (!leases.serve(charge, intent(), now.steady)) {
+        } else if (!leases.serve(charge, mode(), now.steady)) {
             needs_lease_.push_back(&charge);
         }
     }
     for (RedisCharge* charge : needs_lease_) {
-        if (intent() == Intent::inspect) break;
+        if (mode() == DecisionMode::check) break;
         charge->unanswered = !leases.wait(
             *charge, [this] { take_part(); }, now.steady);
         if (!charge->unanswered) ++parts_awaited_;
@@ -90,8 +92,11 @@ void SharedDecision::decide_in_memory(Predicate is_chosen, Instant now) {
         if (is_chosen(charge)) locals_.push_back(charge.local);
     }
     if (locals_.empty()) return;
-    if (decide_locally(locals_, intent(), moment(now)) == Result::unavailable) {
+    if (decide_locally(locals_, mode(), moment(now)) == Result::unavailable) {
         unavailable_ = true;
+        for (const LocalCharge& local : locals_) {
+            if (local.without_room) full_limit_ = static_cast<LimitIndex>(local.limit - rules_->limits().limits.data());
+        }
         return;
     }
     auto local = locals_.begin();
@@ -117,7 +122,7 @@ void SharedDecision::ask_redis(std::size_t first) {
         asked_with_[i] = first;
         items_.push_back(charges_[i].item);
     }
-    const RedisVerb verb = intent() == Intent::charge ? RedisVerb::decide : RedisVerb::inspect;
+    const RedisVerb verb = mode() == DecisionMode::charge ? RedisVerb::decide : RedisVerb::inspect;
     const bool is_sent = batcher.submit(verb, items_, [this, first](auto answers) { take_answers(first, answers); });
     if (is_sent) ++parts_awaited_;
     for (std::size_t i = first; i < charge_count_; ++i) {
@@ -142,6 +147,7 @@ void SharedDecision::take_answers(std::size_t first, std::span<const RedisAnswer
         }
         charge.outcome = answer->outcome(charge.spec(), item.demand);
         charge.fleet_room = std::max<Units>(0, item.demand.capacity - answer->spent);
+        charge.debt = std::max<Units>(0, answer->spent - item.demand.capacity);
         charge.banned_for = answer->banned_for;
         item.mark = answer->mark;
         if (answer->charged) charge.source = Source::redis;
@@ -165,9 +171,9 @@ void SharedDecision::apply_failure_policy(Instant now) {
     if (std::none_of(all.begin(), all.end(), is_unanswered)) return;
     Fleet& fleet = worker_.channel().fleet();
     ++fleet.decided_without;
-    if (fleet.settings.on_failure == OnRedisFailure::reject && intent() == Intent::charge) {
+    if (fleet.settings.on_failure == OnRedisFailure::reject && !is_refused()) {
         unavailable_ = std::any_of(all.begin(), all.end(),
-                                   [](const RedisCharge& each) { return each.unanswered && !each.spec().dry_run; });
+                                   [](const RedisCharge& each) { return each.unanswered && each.local.is_enforced(); });
     }
     if (fleet.settings.on_failure != OnRedisFailure::local) return;
 
@@ -184,7 +190,8 @@ void SharedDecision::apply_failure_policy(Instant now) {
 
 void SharedDecision::conclude(Instant now) {
     if (admission_ != nullptr) apply_failure_policy(now);
-    const bool is_admitted = admission_ != nullptr && intent() == Intent::charge;
+    const bool is_allowed = admission_ != nullptr && !is_refused();
+    const bool is_admitted = is_allowed && !admission_->check_only;
     const bool mirrors = worker_.channel().fleet().settings.on_failure == OnRedisFailure::local;
     for (RedisCharge& charge : charges()) {
         if (!is_admitted && charge.source != Source::none) {
@@ -195,11 +202,33 @@ void SharedDecision::conclude(Instant now) {
         }
         if (mirrors && !charge.unanswered) worker_.fallback().mirror(charge, moment(now));
     }
+    for (std::size_t i = 0; is_admitted && i < charge_count_; ++i) {
+        if (charges_[i].local.intent == Intent::credit) give_credit(charges_[i], (*admission_->charges)[i].cost, now);
+    }
     if (admission_ != nullptr) {
-        write_verdict(is_admitted ? Result::allowed : unavailable_ ? Result::unavailable : Result::limited, now);
+        write_verdict(is_allowed ? Result::allowed : unavailable_ ? Result::unavailable : Result::limited, now);
     }
     admission_ = nullptr;
     if (!is_admitted) retire();
+}
+
+// A credit cannot be taken back, so it is sent only once every part has allowed the request.
+void SharedDecision::give_credit(RedisCharge& charge, Units units, Instant now) {
+    const Algorithm algorithm = charge.spec().algorithm;
+    if (algorithm == Algorithm::leaky_bucket || algorithm == Algorithm::concurrent || algorithm == Algorithm::distinct)
+        return;
+    credit_locally(charge.local, units, moment(now));
+    if (charge.item.rule == nullptr) {
+        charge.outcome = charge.local.outcome;
+        return;
+    }
+    RedisItem item = charge.addressed();
+    item.demand.cost = std::clamp<Units>(units, 0, CounterState::max_value);
+    worker_.batcher().submit(RedisVerb::credit, item);
+    Outcome& outcome = charge.outcome;
+    if (outcome.banned) return;
+    outcome.remaining = std::clamp<Units>(outcome.remaining - charge.debt + item.demand.cost, 0, outcome.limit);
+    if (outcome.remaining == outcome.limit) outcome.reset = {};
 }
 
 void SharedDecision::write_verdict(Result result, Instant now) {
@@ -210,13 +239,14 @@ void SharedDecision::write_verdict(Result result, Instant now) {
     Verdict& verdict = admission_->verdict;
     verdict.result = result;
     verdict.queued = false;
+    verdict.full_limit = full_limit_;
     verdict.outcomes.clear();
     if (result != Result::unavailable && was_counted) {
         for (const RedisCharge& charge : all) verdict.outcomes.push_back(charge.outcome);
     }
     const Charges& asked = *admission_->charges;
-    sum_up(verdict, asked, *rules_->limits->specs);
-    if (result != Result::allowed) return;
+    sum_up(verdict, asked, *rules_->limits().specs);
+    if (result != Result::allowed || admission_->check_only) return;
 
     std::vector<Receipt>& receipts = admission_->ticket.issue(*this);
     for (std::uint32_t i = 0; i < charge_count_; ++i) {

@@ -11,16 +11,11 @@ class RedisWorker;
 // counted: in memory, from a lease, or by one script for each Cluster slot. If any refuses, the rest are given back.
 class SharedDecision final : public Ledger {
 public:
-    // For each limit, its rules by window; none where each node counts alone.
-    struct SharedRules {
-        std::shared_ptr<const LocalLimits> limits;
-        std::vector<std::vector<std::shared_ptr<const SharedRule>>> rules;
-    };
-
-    explicit SharedDecision(RedisWorker& worker) : worker_{worker} {}
+    // `index` is its position among the worker's decisions.
+    SharedDecision(RedisWorker& worker, std::size_t index) : worker_{worker}, index_{index} {}
 
     // As Store::decide.
-    [[nodiscard]] bool begin(std::shared_ptr<const SharedRules> rules, Admission& admission, Instant now);
+    [[nodiscard]] bool begin(std::shared_ptr<SharedRules> rules, Admission& admission, Instant now);
     [[nodiscard]] const Admission* awaited_by() const { return admission_; }
     void cancel() { admission_ = nullptr; }
 
@@ -28,8 +23,9 @@ private:
     using Source = RedisCharge::Source;
 
     [[nodiscard]] std::span<RedisCharge> charges() { return {charges_.data(), charge_count_}; }
-    [[nodiscard]] Intent intent();
-    [[nodiscard]] Moment moment(Instant now) const { return rules_->limits->moment(now); }
+    [[nodiscard]] bool is_refused();
+    [[nodiscard]] DecisionMode mode();
+    [[nodiscard]] Moment moment(Instant now) const { return rules_->limits().moment(now); }
 
     void prepare(RedisCharge& charge, const Charge& asked);
     void reserve(Instant now);
@@ -41,6 +37,7 @@ private:
 
     void conclude(Instant now);
     void apply_failure_policy(Instant now);
+    void give_credit(RedisCharge& charge, Units units, Instant now);
     void write_verdict(Result result, Instant now);
     // Makes `cost` the charge's final cost.
     void close(RedisCharge& charge, Units cost, Instant now);
@@ -51,7 +48,8 @@ private:
     void refund(std::span<const Receipt> receipts, Instant now) override;
 
     RedisWorker& worker_;
-    std::shared_ptr<const SharedRules> rules_;
+    std::size_t index_;
+    std::shared_ptr<SharedRules> rules_;
     // Null once it is decided or cancelled.
     Admission* admission_ = nullptr;
     std::vector<RedisCharge> charges_;
@@ -60,6 +58,7 @@ private:
     std::vector<std::size_t> asked_with_;
     std::size_t parts_awaited_ = 0;
     bool unavailable_ = false;
+    std::optional<LimitIndex> full_limit_;
 
     std::vector<LocalCharge> locals_;
     std::vector<RedisItem> items_;

@@ -69,6 +69,8 @@ struct Fleet {
     std::atomic<Units> workers = 1;
     // Whether every slot has a server that works.
     std::atomic<bool> healthy = false;
+    // Whether, since the heartbeat before last, a request was decided without Redis although it seemed healthy.
+    std::atomic<bool> decisions_fail = false;
     // Asks the monitor to look again soon, because a server has failed or has sent us elsewhere.
     std::atomic<bool> routes_need_check = false;
 

@@ -58,7 +58,7 @@ Leases::Lease& Leases::lease_for(RedisCharge& charge, SteadyTime now) {
     return lease;
 }
 
-bool Leases::serve(RedisCharge& charge, Intent intent, SteadyTime now) {
+bool Leases::serve(RedisCharge& charge, DecisionMode mode, SteadyTime now) {
     const Demand& demand = charge.item.demand;
     if (demand.capacity == 0 || demand.cost > demand.capacity) {
         charge.outcome.allowed = false;
@@ -68,7 +68,7 @@ bool Leases::serve(RedisCharge& charge, Intent intent, SteadyTime now) {
     Lease& lease = lease_for(charge, now);
     return_grants(lease, now);
     if (repeat_refusal(lease, charge, now)) return true;
-    if (intent == Intent::inspect || demand.cost == 0) {
+    if (mode == DecisionMode::check || demand.cost == 0) {
         describe(lease, charge, now);
         return true;
     }

@@ -20,8 +20,8 @@ public:
 
     // False if the table is full and the charge's key is not in it.
     [[nodiscard]] bool has_room_for(const RedisCharge& charge) const;
-    // Settles the charge from what this worker holds or knows, if it can. With `inspect` it takes nothing.
-    [[nodiscard]] bool serve(RedisCharge& charge, Intent intent, SteadyTime now);
+    // Settles the charge from what this worker holds or knows, if it can. With `check` it takes nothing.
+    [[nodiscard]] bool serve(RedisCharge& charge, DecisionMode mode, SteadyTime now);
     // For a charge that `serve` could not settle. False if Redis is away. The charge stays in place meanwhile.
     [[nodiscard]] bool wait(RedisCharge& charge, OnServed on_served, SteadyTime now);
     void give_back(RedisCharge& charge);

@@ -126,6 +126,17 @@ function sliding.refund(state, demand, mark)
     return state
 end
 
+function sliding.credit(state, demand)
+    local left = demand.cost
+    while left > 0 and state ~= '' do
+        local _, newest = bucket(state, size(state))
+        state, left = reduce(state, size(state), left), left - newest
+    end
+    return state
+end
+
+local function credit_first(state, demand) return state == '' and '' or reduce(state, 1, demand.cost) end
+
 -- A rule's calendar is the starts of a few windows, from number `first_window` on. Others are taken to be `step` long.
 local function start_of(rule, window)
     local index = window - rule.first_window + 1
@@ -155,7 +166,7 @@ local function aligned(refills)
         return window, refills and max(0, value - (window - held) * demand.amount) or 0
     end
 
-    local meter = {}
+    local meter = {credit = credit_first}
 
     function meter.spent(state, demand, now) return (select(2, current(state, demand, now))) end
 
@@ -181,7 +192,7 @@ local function aligned(refills)
     return meter
 end
 
-local token = {}
+local token = {credit = credit_first}
 
 local function refilled(time, demand, now)
     return now > time and scale(now - time, demand.amount, demand.rule.window) or 0

@@ -23,6 +23,11 @@ constexpr Duration heartbeat_interval = 500ms;
 constexpr Duration recovery_interval = 200ms;
 constexpr Duration recheck_interval = 50ms;
 constexpr Duration cluster_refresh_interval = 5s;
+// Sentinels that did not lead a failover go on naming the old master for a few seconds.
+constexpr Duration sentinel_lag = 10s;
+// A replica may be announced a moment before it takes writes.
+constexpr int promotion_attempts = 20;
+constexpr Duration promotion_pause = 2ms;
 // A fault that comes and goes is logged no more often than this.
 constexpr Duration same_warning_interval = 10s;
 // A Redis that has restarted knows only the gateways that have called since, so the count is the most of a few.
@@ -85,8 +90,9 @@ private:
     bool rest() {
         const SteadyTime until = steady_now() + (fleet_->healthy ? heartbeat_interval : recovery_interval);
         do {
-            io_.run_for(recheck_interval);
-        } while (!stopping_ && steady_now() < until && !fleet_->routes_need_check);
+            const SteadyTime recheck = steady_now() + recheck_interval;
+            while (!news_ && io_.run_one_until(recheck) > 0) continue;
+        } while (!stopping_ && !news_ && steady_now() < until && !fleet_->routes_need_check);
         return !stopping_;
     }
 
@@ -94,9 +100,11 @@ private:
         const bool needs_check = fleet_->routes_need_check.exchange(false) || !fleet_->healthy;
         std::string fault = describe_failed_server();
         if (!fault.empty()) note_health(fault);
-        if (needs_check || settings().topology == RedisTopology::sentinel || steady_now() >= next_refresh_) discover();
+        const bool is_sentinel = settings().topology == RedisTopology::sentinel;
+        if (is_sentinel) subscribe_to_sentinels();
+        if (!news_ && (needs_check || is_sentinel || steady_now() >= next_refresh_)) discover();
         if (stopping_) return;
-        RedisRoutes routes = beat();
+        RedisRoutes routes = news_ ? follow_news() : beat();
         if (stopping_) return;
         const bool has_changed = routes.servers != routes_.servers || routes.owners != routes_.owners;
         routes_ = std::move(routes);
@@ -106,8 +114,10 @@ private:
         if (fault.empty() && std::count(routes_.owners.begin(), routes_.owners.end(), RedisRoutes::unserved) > 0) {
             fault = "some of the cluster's slots have no master";
         }
+        const std::uint64_t fallbacks = fleet_->decided_without;
+        fleet_->decisions_fail = std::exchange(fallbacks_seen_, fallbacks) != fallbacks && fleet_->healthy;
         note_health(fault);
-        // An discovery_node that names a master which does not work may be cut off from the rest.
+        // A node that names a master which does not work may be cut off from the rest.
         if (!fault.empty()) ++discovery_index_;
         if (fleet_->unreadable_keys > 0 && !std::exchange(warned_of_unreadable_, true)) {
             log_.warn(
@@ -131,12 +141,52 @@ private:
                 });
             await_replies();
             if (answer_.masters.empty()) continue;
-            if (!layout_.masters.empty() && answer_.masters != layout_.masters) {
-                log_.info(fmt::format("Redis's masters have changed; they are now {}", list_masters(answer_)));
-            }
-            layout_ = std::move(answer_);
+            const bool is_stale = answer_.masters.front() == replaced_master_ && steady_now() < replaced_until_;
+            if (!is_stale || !fleet_->healthy) adopt(std::move(answer_));
             return;
         }
+    }
+
+    void adopt(RedisLayout layout) {
+        if (!layout_.masters.empty() && layout.masters != layout_.masters) {
+            log_.info(fmt::format("Redis's masters have changed; they are now {}", list_masters(layout)));
+        }
+        layout_ = std::move(layout);
+    }
+
+    // To all of them, since only the one that leads a failover announces its start.
+    void subscribe_to_sentinels() {
+        for (const RedisEndpoint& sentinel : topology_.discovery_nodes({})) {
+            std::shared_ptr<RedisConnection>& connection = subscriptions_[sentinel.node.address];
+            if (connection != nullptr && !connection->is_closed()) {
+                connection->send(redis_command({"PING"}), sentinel_lag, [](const RedisReply&) {});
+                continue;
+            }
+            connection = RedisConnection::open(io_, sentinel);
+            connection->listen([this](const RedisReply& message) {
+                if (auto news = topology_.read_event(message[2].text(), message[3].text())) news_ = std::move(news);
+            });
+            connection->send(
+                redis_command({"PSUBSCRIBE", "*"}), sentinel_lag,
+                [this, address = sentinel.node.address](const RedisReply& reply) {
+                    if (!reply.is_error("")) return;
+                    log_.warn(fmt::format("a sentinel refuses PSUBSCRIBE ({}), so failovers are noticed late",
+                                          describe_fault(address, reply.text())));
+                });
+        }
+    }
+
+    RedisRoutes follow_news() {
+        const FailoverNews news = *std::exchange(news_, std::nullopt);
+        replaced_master_ = news.replaced;
+        replaced_until_ = steady_now() + sentinel_lag;
+        adopt({{news.master}, {}});
+        RedisRoutes routes = beat();
+        for (int left = promotion_attempts; left > 0 && !stopping_ && routes.servers.front()->has_failed(); --left) {
+            io_.run_for(promotion_pause);
+            routes = beat();
+        }
+        return routes;
     }
 
     // Sends every master a heartbeat, and returns the routes that follow.
@@ -145,7 +195,8 @@ private:
         fleet_size_.reset();
         for (std::size_t i = 0; i < layout_.masters.size(); ++i) {
             next_routes_.servers.push_back(server_at(layout_.masters[i]));
-            const std::string command = redis_command({"EVAL", heartbeat_script().text, "1", nodes_key(i), name_});
+            const std::string command =
+                redis_command({"EVAL", heartbeat_script().text, "2", nodes_key(i), probe_key(i), name_});
             ask(next_routes_.servers[i]->endpoint, command, [this, i, sent = steady_now()](const RedisReply& reply) {
                 take_heartbeat(next_routes_.servers[i], reply, steady_now() - sent);
             });
@@ -157,12 +208,15 @@ private:
     }
 
     void take_heartbeat(std::shared_ptr<RedisServer>& server, const RedisReply& reply, Duration took) {
-        if (reply.is_error("MOVED ") || reply.is_error("ASK ")) {
+        const bool is_redirect = reply.is_error("MOVED ") || reply.is_error("ASK ") || reply.is_error("TRYAGAIN");
+        if (is_redirect && settings().topology == RedisTopology::cluster) {
             next_refresh_ = {};
             return;
         }
         if (reply.size() != 3) {
-            const std::string_view reason = reply.failed() ? reply.text() : "its reply makes no sense";
+            std::string_view reason = reply.failed() ? reply.text() : "its reply makes no sense";
+            if (is_redirect || reply.is_error("CROSSSLOT"))
+                reason = "it is in cluster mode; write `redis: {cluster: [URL]}`";
             if (server->has_failed() && server->reason() != reason)
                 server = std::make_shared<RedisServer>(server->endpoint);
             server->fail(reason);
@@ -220,6 +274,12 @@ private:
 
     [[nodiscard]] std::string nodes_key(std::size_t master) const {
         return fmt::format("{}:{{{}}}:nodes", settings().prefix, heartbeat_tag(layout_, master));
+    }
+
+    // Outside a cluster it is in another slot than `nodes_key`, as a batch's keys are. So a cluster gives itself away.
+    [[nodiscard]] std::string probe_key(std::size_t master) const {
+        const bool is_cluster = settings().topology == RedisTopology::cluster;
+        return fmt::format("{}:{{{}}}:probe", settings().prefix, is_cluster ? heartbeat_tag(layout_, master) : "1");
     }
 
     void ask(const RedisEndpoint& endpoint, std::string_view command, RedisConnection::OnReply on_reply) {
@@ -282,6 +342,11 @@ private:
     std::map<HostPort, std::shared_ptr<RedisConnection>> connections_;
     std::size_t awaited_ = 0;
 
+    std::map<HostPort, std::shared_ptr<RedisConnection>> subscriptions_;
+    std::optional<FailoverNews> news_;
+    HostPort replaced_master_;
+    SteadyTime replaced_until_;
+
     std::size_t discovery_index_ = 0;
     SteadyTime next_refresh_;
     RedisLayout answer_;
@@ -293,6 +358,7 @@ private:
     std::deque<FleetSize> fleet_sizes_;
 
     std::map<std::string, SteadyTime> warned_at_;
+    std::uint64_t fallbacks_seen_ = 0;
     bool announce_health_ = true;
     bool warned_of_unreadable_ = false;
 

@@ -32,12 +32,14 @@ struct RedisCharge {
     Outcome outcome;
     // What Redis said the fleet has left, if it said.
     std::optional<Units> fleet_room;
+    // What Redis said is spent beyond the limit.
+    Units debt = 0;
     Duration banned_for{};
     // Which lease the units came from, or which report will carry the advance.
     std::uint64_t serial = 0;
 
     [[nodiscard]] const LimitSpec& spec() const { return local.limit->spec(); }
-    [[nodiscard]] bool refuses() const { return !outcome.allowed && !spec().dry_run; }
+    [[nodiscard]] bool refuses() const { return !outcome.allowed && local.is_enforced(); }
     const RedisItem& addressed() {
         if (!std::exchange(has_digest, true)) item.key = KeyDigest::of(key);
         return item;

@@ -112,7 +112,8 @@ public:
         const auto count = [&](std::string_view name, std::string_view help, std::uint64_t value) {
             sink.counter(name, help, {}, static_cast<double>(value));
         };
-        sink.gauge("headgate_redis_up", "Whether every Redis master works.", {}, fleet_->healthy ? 1 : 0);
+        sink.gauge("headgate_redis_up", "Whether every Redis master works and decides requests.", {},
+                   fleet_->healthy && !fleet_->decisions_fail ? 1 : 0);
         sink.gauge("headgate_redis_nodes", "Gateways last seen on this Redis.", {}, static_cast<double>(fleet_->nodes));
         count("headgate_redis_calls_total", "Script calls sent to Redis, heartbeats aside.", fleet_->calls);
         count("headgate_redis_errors_total", "Script calls that failed or timed out.", fleet_->failed_calls);

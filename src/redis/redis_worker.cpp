@@ -7,11 +7,12 @@ namespace {
 
 class RedisStore final : public Store {
 public:
-    RedisStore(std::shared_ptr<RedisWorker> worker, std::shared_ptr<const SharedDecision::SharedRules> rules)
-        : worker_{std::move(worker)}, rules_{std::move(rules)}, memory_{rules_->limits} {}
+    RedisStore(std::shared_ptr<RedisWorker> worker, const std::shared_ptr<const LocalLimits>& limits)
+        : worker_{std::move(worker)}, rules_{std::make_shared<SharedRules>(limits)}, memory_{limits} {}
 
     bool decide(Admission& admission, Instant now) override {
-        const auto is_local = [this](const Charge& charge) { return rules_->rules[charge.limit].empty(); };
+        const LimitSpecs& specs = *rules_->limits().specs;
+        const auto is_local = [&](const Charge& charge) { return !is_shared(specs[charge.limit]); };
         if (std::all_of(admission.charges->begin(), admission.charges->end(), is_local)) {
             return memory_.decide(admission, now);
         }
@@ -22,23 +23,14 @@ public:
 
 private:
     std::shared_ptr<RedisWorker> worker_;
-    std::shared_ptr<const SharedDecision::SharedRules> rules_;
+    std::shared_ptr<SharedRules> rules_;
     MemoryStore memory_;
 };
 
 }  // namespace
 
-std::shared_ptr<Store> RedisWorker::open(std::shared_ptr<const LocalLimits> limits) {
-    auto rules = std::make_shared<SharedDecision::SharedRules>();
-    rules->rules.resize(limits->limits.size());
-    for (LimitIndex i = 0; i < limits->limits.size(); ++i) {
-        if (!is_shared(limits->limits[i].spec())) continue;
-        for (const WindowCounter& counter : limits->limits[i].counters()) {
-            rules->rules[i].push_back(std::make_shared<SharedRule>(limits, i, counter.window));
-        }
-    }
-    rules->limits = std::move(limits);
-    return std::make_shared<RedisStore>(shared_from_this(), std::move(rules));
+std::shared_ptr<Store> RedisWorker::open(const std::shared_ptr<const LocalLimits>& limits) {
+    return std::make_shared<RedisStore>(shared_from_this(), limits);
 }
 
 void RedisWorker::offer_routes(std::shared_ptr<const RedisRoutes> routes) {
@@ -81,18 +73,18 @@ void RedisWorker::await_idle(std::function<void()> done) {
     channel_.after_next_call([this, then = std::move(done)] { await_idle(then); });
 }
 
-bool RedisWorker::decide(std::shared_ptr<const SharedDecision::SharedRules> rules, Admission& admission, Instant now) {
+bool RedisWorker::decide(std::shared_ptr<SharedRules> rules, Admission& admission, Instant now) {
     take_up_routes();
-    if (spare_.empty()) spare_.push_back(&decisions_.emplace_back(*this));
+    if (spare_.empty()) spare_.push_back(&decisions_.emplace_back(*this, decisions_.size()));
     SharedDecision& decision = *spare_.back();
     spare_.pop_back();
     return decision.begin(std::move(rules), admission, now);
 }
 
 void RedisWorker::cancel(const Admission& admission) {
-    for (SharedDecision& decision : decisions_) {
-        if (decision.awaited_by() == &admission) return decision.cancel();
-    }
+    if (admission.pending_index >= decisions_.size()) return;
+    SharedDecision& decision = decisions_[admission.pending_index];
+    if (decision.awaited_by() == &admission) decision.cancel();
 }
 
 }  // namespace headgate

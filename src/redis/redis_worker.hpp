@@ -16,7 +16,7 @@ public:
 
     // Any thread may call these two.
     [[nodiscard]] EventLoop& loop() const { return channel_.loop(); }
-    [[nodiscard]] std::shared_ptr<Store> open(std::shared_ptr<const LocalLimits> limits);
+    [[nodiscard]] std::shared_ptr<Store> open(const std::shared_ptr<const LocalLimits>& limits);
 
     // Any thread may offer routes. They are taken up at the next turn of the loop or the next request.
     void offer_routes(std::shared_ptr<const RedisRoutes> routes);
@@ -26,8 +26,7 @@ public:
     // Gives back the leases, and calls `done` when Redis has answered all that was sent or has failed to.
     void drain(std::function<void()> done);
 
-    [[nodiscard]] bool decide(std::shared_ptr<const SharedDecision::SharedRules> rules, Admission& admission,
-                              Instant now);
+    [[nodiscard]] bool decide(std::shared_ptr<SharedRules> rules, Admission& admission, Instant now);
     void cancel(const Admission& admission);
     void recycle(SharedDecision& decision) { spare_.push_back(&decision); }
 

@@ -48,6 +48,14 @@ SharedRule::SharedRule(std::shared_ptr<const LocalLimits> limits, LimitIndex ind
     append_lua_number(encoded_, to_micros(spec().ban));
 }
 
+const SharedRule& SharedRules::rule_for(LimitIndex limit, const WindowCounter& counter) {
+    auto& by_window = rules_[limit];
+    if (by_window.size() <= counter.index) by_window.resize(counter.index + 1);
+    auto& rule = by_window[counter.index];
+    if (rule == nullptr) rule = std::make_shared<SharedRule>(limits_, limit, counter.window);
+    return *rule;
+}
+
 std::string SharedRule::encode(Micros redis_time) const {
     std::string encoded = encoded_;
     const auto* aligned = std::get_if<Aligned>(&counter_.meter);

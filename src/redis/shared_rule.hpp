@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "store/local_limits.hpp"
 
@@ -36,6 +37,21 @@ private:
     std::string key_suffix_;
     // Up to the calendar.
     std::string encoded_;
+};
+
+// One thread's rules for one set of limits. Each is made when its window is first charged.
+class SharedRules {
+public:
+    explicit SharedRules(std::shared_ptr<const LocalLimits> limits)
+        : limits_{std::move(limits)}, rules_(limits_->limits.size()) {}
+
+    [[nodiscard]] const LocalLimits& limits() const { return *limits_; }
+    [[nodiscard]] const SharedRule& rule_for(LimitIndex limit, const WindowCounter& counter);
+
+private:
+    std::shared_ptr<const LocalLimits> limits_;
+    // By limit, then by WindowCounter::index.
+    std::vector<std::vector<std::shared_ptr<const SharedRule>>> rules_;
 };
 
 // Lua's numbers, as its `struct` library reads and writes them.

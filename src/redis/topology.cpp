@@ -30,8 +30,7 @@ RedisLayout read_cluster_slots(const RedisReply& ranges, const HostPort& discove
 
 Topology::Topology(const RedisSettings& settings) : settings_{settings} {
     const auto uses_tls = [](const RedisNode& node) { return node.tls; };
-    if (std::any_of(settings.nodes.begin(), settings.nodes.end(), uses_tls))
-        tls_ = make_redis_tls(settings.authorities);
+    if (std::any_of(settings.nodes.begin(), settings.nodes.end(), uses_tls)) tls_ = make_redis_tls(settings);
 }
 
 std::vector<RedisEndpoint> Topology::discovery_nodes(const RedisLayout& known) const {
@@ -58,6 +57,30 @@ RedisLayout Topology::read_answer(const RedisReply& answer, const HostPort& disc
     const auto port = parse_integer<std::uint16_t>(answer[1].text());
     if (!port) return {};
     return {{HostPort{std::string{answer[0].text()}, *port}}, {}};
+}
+
+// The events are documented in Redis's "High availability with Redis Sentinel", under "Pub/Sub messages".
+std::optional<FailoverNews> Topology::read_event(std::string_view event, std::string_view details) const {
+    std::vector<std::string_view> words;
+    while (!details.empty()) words.push_back(take_until(details, ' '));
+    const auto address = [&](std::size_t i) {
+        return HostPort{std::string{words[i]}, parse_integer<std::uint16_t>(words[i + 1]).value_or(0)};
+    };
+    // `NAME OLD_HOST OLD_PORT HOST PORT`, from every sentinel when the failover is over.
+    if (event == "+switch-master" && words.size() == 5 && words[0] == settings_.sentinel_master) {
+        return FailoverNews{address(3), address(1)};
+    }
+    // `slave ID HOST PORT @ NAME OLD_HOST OLD_PORT`, from the leader as it tells the replica to take over.
+    const bool is_promotion = event == "+failover-state-wait-promotion" || event == "+promoted-slave";
+    if (is_promotion && words.size() == 8 && words[5] == settings_.sentinel_master) {
+        return FailoverNews{address(2), address(6)};
+    }
+    // `master NAME HOST PORT`: the old master stays.
+    if (event.starts_with("-failover-abort-slave-timeout") && words.size() == 4 &&
+        words[1] == settings_.sentinel_master) {
+        return FailoverNews{address(2), {}};
+    }
+    return std::nullopt;
 }
 
 RedisEndpoint Topology::master_at(const HostPort& address) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "redis/connection.hpp"
@@ -13,6 +14,12 @@ struct RedisLayout {
     std::vector<std::uint16_t> owners;
 };
 
+// What a sentinel has announced.
+struct FailoverNews {
+    HostPort master;
+    HostPort replaced;
+};
+
 class Topology {
 public:
     explicit Topology(const RedisSettings& settings);
@@ -22,6 +29,8 @@ public:
     [[nodiscard]] std::string question() const;
     // With no masters if the answer names none.
     [[nodiscard]] RedisLayout read_answer(const RedisReply& answer, const HostPort& discovery_node) const;
+    // Nothing unless the event changes our master.
+    [[nodiscard]] std::optional<FailoverNews> read_event(std::string_view event, std::string_view details) const;
 
     [[nodiscard]] RedisEndpoint master_at(const HostPort& address) const;
 

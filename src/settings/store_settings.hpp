@@ -33,6 +33,9 @@ struct RedisSettings {
     std::string password;
     // PEM text for rediss://; empty for the system's authorities.
     std::string authorities;
+    // PEM text, for a server that wants a client certificate; else empty.
+    std::string certificate;
+    std::string private_key;
     std::string prefix = "headgate";
     Duration timeout = std::chrono::milliseconds{100};
     OnRedisFailure on_failure = OnRedisFailure::local;

@@ -17,6 +17,7 @@ public:
     ~FileCounters() override { stop_saving(); }
 
     void shut_down(Instant /*now*/, std::function<void()> done) override {
+        notice_new_tables();
         stop_saving();
         done();
     }

@@ -8,7 +8,7 @@ namespace {
 // A new key that has evicted this many goes in anyway: other threads took the room, or `max_keys` was just lowered.
 constexpr int eviction_attempts = 8;
 
-// Holds the shards of some charges. A decision that must wait does so in the order of their addresses.
+// Locks the charges' shards. To avoid deadlock, a decision that must wait takes them in the order of their addresses.
 class ShardLocks {
 public:
     explicit ShardLocks(std::span<LocalCharge> charges) : charges_{charges} {
@@ -21,18 +21,27 @@ public:
     ShardLocks& operator=(const ShardLocks&) = delete;
     ~ShardLocks() {
         for (LocalCharge& charge : charges_) charge.shard->lock.unlock();
+        for (Shard* shard : in_order_) shard->lock.unlock();
     }
+
+    // Whether two charges have the same shard, and so perhaps the same key.
+    [[nodiscard]] bool may_repeat() const { return may_repeat_; }
 
 private:
     [[gnu::noinline]] void wait_in_order(std::size_t taken) {
         for (LocalCharge& charge : charges_.first(taken)) charge.shard->lock.unlock();
-        boost::container::small_vector<Shard*, 16> shards;
-        for (LocalCharge& charge : charges_) shards.push_back(charge.shard);
-        std::sort(shards.begin(), shards.end(), std::less<>{});
-        for (Shard* shard : shards) shard->lock.lock();
+        for (LocalCharge& charge : charges_) in_order_.push_back(charge.shard);
+        std::sort(in_order_.begin(), in_order_.end(), std::less<>{});
+        in_order_.erase(std::unique(in_order_.begin(), in_order_.end()), in_order_.end());
+        may_repeat_ = in_order_.size() < charges_.size();
+        charges_ = {};
+        for (Shard* shard : in_order_) shard->lock.lock();
     }
 
+    // One of these two holds the locks.
     std::span<LocalCharge> charges_;
+    boost::container::small_vector<Shard*, 16> in_order_;
+    bool may_repeat_ = false;
 };
 
 const CounterState empty_state;
@@ -66,11 +75,11 @@ void find_entries(std::span<LocalCharge> charges) {
 }
 
 void assess_charge(LocalCharge& charge, Moment now) {
-    charge.charged = charge.newly_banned = false;
+    charge.charged = charge.newly_banned = charge.without_room = false;
     charge.key_reserved = false;
-    charge.assessment =
-        std::visit([&](const auto& meter) { return assess(meter, state_of(charge.entry), charge.demand, now); },
-                   charge.counter->meter);
+    charge.assessment = std::visit(
+        [&](const auto& meter) { return assess(meter, state_of(charge.entry), charge.demand, now, charge.promised); },
+        charge.counter->meter);
     charge.outcome = {.allowed = charge.assessment.fits,
                       .limit = advertised(charge.limit->spec(), charge.demand),
                       .retry_after = charge.assessment.retry_after,
@@ -91,6 +100,7 @@ void apply_bans(LocalCharge& charge, Moment now) {
     if (const Micros left = bans.time_left(charge.key, now.steady); left > 0) {
         return show_ban(charge.outcome, to_duration(left));
     }
+    if (charge.intent != Intent::charge) return;
     if (charge.outcome.allowed || spec.ban == Duration{} || bans.size() >= spec.max_keys) return;
     const Units unsettled = unsettled_of(*charge.shard, charge.key);
     if (unsettled > 0 && charge.assessment.spent - unsettled + charge.assessment.adds <= charge.demand.capacity) return;
@@ -100,7 +110,23 @@ void apply_bans(LocalCharge& charge, Moment now) {
 }
 
 bool takes_charge(const LocalCharge& charge) {
-    return charge.outcome.allowed && charge.demand.cost > 0;
+    return charge.outcome.allowed && charge.demand.cost > 0 && charge.intent == Intent::charge;
+}
+
+[[gnu::noinline]] Units promised_before(const LocalCharge& charge, std::span<const LocalCharge> charges) {
+    Units promised = 0;
+    for (const LocalCharge& earlier : std::span{charges.data(), &charge}) {
+        if (earlier.shard != charge.shard || earlier.key != charge.key || !takes_charge(earlier)) continue;
+        const bool is_same_value = charge.demand.member != 0 && earlier.demand.member == charge.demand.member;
+        if (!is_same_value) promised += earlier.assessment.adds;
+    }
+    return promised;
+}
+
+// An earlier charge of the same request may have inserted this key, or moved it by inserting another.
+[[gnu::noinline]] void find_entry_again(LocalCharge& charge) {
+    charge.entry = charge.shard->keys.find(charge.key);
+    if (charge.entry != nullptr && std::exchange(charge.key_reserved, false)) --charge.counter->table->key_count;
 }
 
 // Returns the charge for whose new key there is no room, having reserved nothing; else null.
@@ -127,7 +153,9 @@ void conclude(const Kind& meter, LocalCharge& charge, bool admitted, Moment now)
         charge.charged = true;
         charge.shard->note_change(*charge.entry);
         if (tracks_unsettled(charge.limit->spec())) add_unsettled(*charge.shard, charge.key, charge.demand.cost);
-        spent += charge.assessment.adds;
+        spent = charge.promised == 0 && charge.demand.member == 0
+                    ? spent + charge.assessment.adds
+                    : meter.spent(charge.entry->state, charge.demand, now);
     }
     Outcome& outcome = charge.outcome;
     if (outcome.banned && outcome.retry_after != never) {
@@ -145,25 +173,29 @@ Units spent_in(Shard& shard, const LocalCharge& charge, Moment now) {
 
 // Charges whether or not it fits. False if the key is new and the table full.
 bool force_charge(LocalCharge& charge, Shard& shard, Units cost, Moment now) {
+    Demand demand = charge.demand;
+    // Debt has a ceiling, so that the sum of a state's buckets cannot overflow.
+    demand.cost = std::min(cost, CounterState::max_value - spent_in(shard, charge, now));
+    if (demand.cost <= 0) return true;
     KeyEntry* entry = shard.keys.find(charge.key);
     if (entry == nullptr) {
         if (!charge.limit->reserve_key(*charge.counter, charge.evictions >= eviction_attempts)) return false;
         entry = &shard.keys.insert(charge.key);
     }
-    Demand demand = charge.demand;
-    demand.cost = std::min(cost, CounterState::max_value);
     charge.mark =
         std::visit([&](const auto& meter) { return meter.charge(entry->state, demand, now); }, charge.counter->meter);
     shard.note_change(*entry);
     return true;
 }
 
-void give_back(const LocalCharge& charge, Shard& shard, Units amount, Moment now) {
+// Applies `lower` to the key's state, if it has one, and erases a key that is left with nothing.
+template <class Lower>
+void give_back(const LocalCharge& charge, Shard& shard, Units amount, Lower lower) {
     KeyEntry* entry = shard.keys.find(charge.key);
     if (entry == nullptr) return;
     Demand demand = charge.demand;
     demand.cost = amount;
-    std::visit([&](const auto& meter) { meter.refund(entry->state, demand, charge.mark, now); }, charge.counter->meter);
+    std::visit([&](const auto& meter) { lower(meter, entry->state, demand); }, charge.counter->meter);
     shard.note_change(*entry);
     if (!entry->state.empty()) return;
     shard.keys.erase(*entry);
@@ -172,7 +204,7 @@ void give_back(const LocalCharge& charge, Shard& shard, Units amount, Moment now
 
 }  // namespace
 
-[[gnu::flatten]] Result decide_locally(std::span<LocalCharge> charges, Intent intent, Moment now) {
+[[gnu::flatten]] Result decide_locally(std::span<LocalCharge> charges, DecisionMode mode, Moment now) {
     bool waive_dry_runs = false;
     for (LocalCharge& charge : charges) charge.evictions = 0;
     for (;;) {
@@ -182,14 +214,16 @@ void give_back(const LocalCharge& charge, Shard& shard, Units amount, Moment now
             find_entries(charges);
             bool allowed = true;
             for (LocalCharge& charge : charges) {
+                charge.promised = locks.may_repeat() ? promised_before(charge, charges) : 0;
                 assess_charge(charge, now);
                 apply_bans(charge, now);
-                allowed = allowed && (charge.outcome.allowed || charge.limit->spec().dry_run);
+                allowed = allowed && (charge.outcome.allowed || !charge.is_enforced());
             }
-            const bool admitted = allowed && intent == Intent::charge;
+            const bool admitted = allowed && mode == DecisionMode::charge;
             if (admitted) without_room = reserve_keys(charges, waive_dry_runs);
             if (without_room == nullptr) {
                 for (LocalCharge& charge : charges) {
+                    if (locks.may_repeat()) find_entry_again(charge);
                     std::visit([&](const auto& meter) { conclude(meter, charge, admitted, now); },
                                charge.counter->meter);
                 }
@@ -199,9 +233,21 @@ void give_back(const LocalCharge& charge, Shard& shard, Units amount, Moment now
         ++without_room->evictions;
         if (without_room->limit->make_room(now)) continue;
         ++without_room->limit->shared().turned_away;
-        if (!without_room->limit->spec().dry_run) return Result::unavailable;
+        without_room->without_room = without_room->is_enforced();
+        if (without_room->without_room) return Result::unavailable;
         waive_dry_runs = true;
     }
+}
+
+void credit_locally(LocalCharge& charge, Units units, Moment now) {
+    if (units > 0) {
+        Shard& shard = charge.counter->table->shard_of(charge.key);
+        const std::lock_guard lock{shard.lock};
+        give_back(charge, shard, units, [now](const auto& meter, CounterState& state, const Demand& demand) {
+            if constexpr (requires { meter.credit(state, demand, now); }) meter.credit(state, demand, now);
+        });
+    }
+    charge.outcome = read_locally(charge, now);
 }
 
 void settle_locally(const LocalCharge& charge, Units cost, Moment now) {
@@ -212,7 +258,12 @@ void settle_locally(const LocalCharge& charge, Units cost, Moment now) {
     Shard& shard = charge.counter->table->shard_of(charge.key);
     std::unique_lock lock{shard.lock};
     if (was_unsettled) add_unsettled(shard, charge.key, -charged);
-    if (cost < charged) give_back(charge, shard, charged - std::max<Units>(cost, 0), now);
+    if (cost < charged) {
+        give_back(charge, shard, charged - std::max<Units>(cost, 0),
+                  [&](const auto& meter, CounterState& state, const Demand& demand) {
+                      meter.refund(state, demand, charge.mark, now);
+                  });
+    }
     if (cost <= charged) return;
 
     // The excess is charged now, since the window of the reserve may be over.
@@ -248,7 +299,7 @@ Units spent_on(const LocalCharge& charge, Moment now) {
 
 Outcome read_locally(const LocalCharge& charge, Moment now) {
     LocalCharge reading = charge;
-    reading.demand.cost = 0;
+    reading.demand.cost = reading.promised = 0;
     const ShardLocks locks{{&reading, 1}};
     find_entries({&reading, 1});
     assess_charge(reading, now);

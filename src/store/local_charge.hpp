@@ -8,11 +8,12 @@
 
 namespace headgate {
 
-// One charge with its key hashed, on its way through a decision in memory.
+// One charge with its key hashed, for a decision in memory.
 struct LocalCharge {
     const LocalLimit* limit = nullptr;
     const WindowCounter* counter = nullptr;
     Demand demand;
+    Intent intent = Intent::charge;
     KeyHash key;
     // Kept only if the key gets banned.
     std::string_view key_text;
@@ -21,28 +22,39 @@ struct LocalCharge {
     Outcome outcome;
     bool charged = false;
     bool newly_banned = false;
+    // `max_keys` left no room for it, which made the result `unavailable`.
+    bool without_room = false;
     Mark mark = 0;
 
     // Used while the decision runs.
     Shard* shard = nullptr;
     KeyEntry* entry = nullptr;
     Assessment assessment;
+    // An earlier charge of this request has the same key, and adds this much to the counter.
+    Units promised = 0;
     bool key_reserved = false;
     int evictions = 0;
+
+    [[nodiscard]] bool is_enforced() const { return intent == Intent::charge && !limit->spec().dry_run; }
 };
 
-// Charges every charge or none, atomically among all threads. No two charges are for one limit.
-// With `inspect` nothing is charged, since the request is refused elsewhere; a refusal here still bans.
-[[nodiscard]] Result decide_locally(std::span<LocalCharge> charges, Intent intent, Moment now);
+// With `check`, nothing is charged, but a refusal still bans.
+enum class DecisionMode { charge, check };
 
-// Makes `cost` the final cost of a charge that was charged. Slots are freed by a cost of zero.
+// Takes every charge or none, atomically among all threads. It only inspects a `credit`: see `credit_locally`.
+[[nodiscard]] Result decide_locally(std::span<LocalCharge> charges, DecisionMode mode, Moment now);
+
+// Makes `cost` the final cost of a charge that was taken. A cost of zero frees a slot.
 void settle_locally(const LocalCharge& charge, Units cost, Moment now);
 
-// Takes note of a decision made elsewhere, where `remaining` was left. It charges the charge's cost as far as that
-// fits, and more if this counter would otherwise have more left; the charge's cost becomes what a refund may return.
+// Takes `units` off what the key has spent, and updates the outcome.
+void credit_locally(LocalCharge& charge, Units units, Moment now);
+
+// Copies a decision of Redis's, which left `remaining`. It takes the cost as far as that fits, and more if this
+// counter would otherwise have more left. The charge's cost becomes what a refund may return.
 void mirror_locally(LocalCharge& charge, Units remaining, Moment now);
 
-// How the charge's counter stands, changing nothing. A ban shows in `banned` and `retry_after`.
+// The counter's current figures. A ban shows in `banned` and `retry_after`.
 [[nodiscard]] Outcome read_locally(const LocalCharge& charge, Moment now);
 
 [[nodiscard]] Units spent_on(const LocalCharge& charge, Moment now);

@@ -80,6 +80,7 @@ std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpe
     }
     removed_ = std::move(earlier);
     superseded_.push_back(std::exchange(in_force_, std::move(next)));
+    known_counters_ = 0;
     on_limit_states_changed();
     return warnings;
 }
@@ -102,7 +103,14 @@ void LocalCounters::drop_removed(Instant now) {
     if (std::erase_if(removed_, is_over) > 0) on_limit_states_changed();
 }
 
+void LocalCounters::notice_new_tables() {
+    std::size_t count = 0;
+    for (const LocalLimit& limit : in_force_->limits) count += limit.counter_count();
+    if (std::exchange(known_counters_, count) != count) on_limit_states_changed();
+}
+
 void LocalCounters::maintain(Instant now) {
+    notice_new_tables();
     drop_removed(now);
     std::erase_if(superseded_, [](const auto& limits) { return limits.use_count() == 1; });
     // Workers read the clock before they lock, so one may yet come with a slightly earlier time.

@@ -41,6 +41,8 @@ public:
 protected:
     // Called when `limit_state` has changed, before any store can use a new table.
     virtual void on_limit_states_changed() {}
+    // Calls that if a run-time quota has added a table.
+    void notice_new_tables();
     // Whether others count the limit too, so that only a table of another format starts it afresh.
     [[nodiscard]] virtual bool is_counted_elsewhere(const LimitSpec& /*spec*/) const { return false; }
 
@@ -59,6 +61,8 @@ private:
     std::map<std::string, Removed> removed_;
     // Held until no store uses them, so that no worker is left to free a large table.
     std::vector<std::shared_ptr<const LocalLimits>> superseded_;
+    // How many WindowCounters the limits had at the last `on_limit_states_changed`.
+    std::size_t known_counters_ = 0;
     Sweeper sweeper_;
 };
 

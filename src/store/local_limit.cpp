@@ -43,13 +43,20 @@ void sample_keys(const WindowCounter& counter, std::uint32_t draw, Moment now, s
     }
 }
 
-std::shared_ptr<Table> table_for(const std::string& format, const LimitState* earlier) {
-    if (earlier != nullptr) {
-        for (const auto& table : earlier->tables) {
-            if (table->format() == format) return table;
-        }
+std::shared_ptr<Table> earlier_table(const std::string& format, const LimitState* earlier) {
+    if (earlier == nullptr) return nullptr;
+    for (const auto& table : earlier->tables) {
+        if (table->format() == format) return table;
     }
-    return std::make_shared<Table>(format);
+    return nullptr;
+}
+
+Units smallest_amount_for(const LimitSpec& spec, const Window& window) {
+    Units smallest = Table::no_amount;
+    for (const Quota& quota : spec.quotas) {
+        if (quota.amount > 0 && quota.window.length == window.length) smallest = std::min(smallest, quota.amount);
+    }
+    return smallest;
 }
 
 }  // namespace
@@ -57,35 +64,57 @@ std::shared_ptr<Table> table_for(const std::string& format, const LimitState* ea
 LocalLimit::LocalLimit(const LimitSpec& spec, const LimitState* earlier)
     : spec_{&spec}, shared_{earlier != nullptr ? earlier->shared : std::make_shared<BansAndStats>()} {
     // A limit whose every value is `unlimited` charges nothing, but can be looked at like any other.
-    const std::vector<Quota> placeholder{Quota{0, Window{std::chrono::seconds{1}}, 0}};
-    for (const Quota& quota : spec.quotas.empty() ? placeholder : spec.quotas) {
-        const std::string format = state_format(spec, quota.window);
-        const auto has_format = [&](const WindowCounter& counter) { return counter.table->format() == format; };
-        const auto has_window = [&](const WindowCounter& counter) { return counter.window == quota.window; };
-        if (std::none_of(counters_.begin(), counters_.end(), has_window)) {
-            // `24h` and `day` are two windows with one table.
-            const auto twin = std::find_if(counters_.begin(), counters_.end(), has_format);
-            auto table = twin != counters_.end() ? twin->table : table_for(format, earlier);
-            const Demand slowest = twin != counters_.end() ? twin->slowest : Demand{max_amount, max_amount};
-            counters_.push_back({quota.window, make_meter(spec, quota.window), std::move(table), slowest});
-        }
-        for (WindowCounter& counter : counters_) {
-            if (has_format(counter) && quota.amount > 0)
-                counter.slowest.amount = std::min(counter.slowest.amount, quota.amount);
-        }
-    }
-    for (const WindowCounter& counter : counters_) {
-        if (std::find(tables_.begin(), tables_.end(), counter.table) == tables_.end()) tables_.push_back(counter.table);
+    const Window unused{spec.algorithm == Algorithm::concurrent ? Duration{} : std::chrono::seconds{1}};
+    first_ = &add_counter(spec.quotas.empty() ? unused : spec.quotas.front().window, earlier, Table::Origin::rules);
+    for (const Quota& quota : spec.quotas) add_counter(quota.window, earlier, Table::Origin::rules);
+    if (earlier == nullptr) return;
+    for (const auto& table : earlier->tables) {
+        if (table->origin() != Table::Origin::run_time || table->key_count == 0) continue;
+        if (const auto window = window_of_format(spec, table->format())) add_counter(*window, earlier, table->origin());
     }
 }
 
+const WindowCounter& LocalLimit::add_counter(const Window& window, const LimitState* earlier,
+                                             Table::Origin origin) const {
+    const std::lock_guard lock{counters_->mutex};
+    auto& all = counters_->all;
+    for (const auto& each : all) {
+        if (each->window == window) return *each;
+    }
+    const std::string format = state_format(*spec_, window);
+    const auto twin = std::find_if(all.begin(), all.end(), [&](auto& each) { return each->table->format() == format; });
+    std::shared_ptr<Table> table = twin != all.end() ? (*twin)->table : earlier_table(format, earlier);
+    if (table == nullptr) {
+        table = std::make_shared<Table>(format, origin);
+        if (shared_->bans.tracks_changes()) table->track_changes();
+    }
+    // Not `make_unique`, which cannot initialise an aggregate under every compiler that we support.
+    std::unique_ptr<WindowCounter> added{new WindowCounter{window, make_meter(*spec_, window), std::move(table),
+                                                           static_cast<std::uint32_t>(all.size()), twin != all.end(),
+                                                           smallest_amount_for(*spec_, window)}};
+    if (!all.empty()) all.back()->next = added.get();
+    return *all.emplace_back(std::move(added));
+}
+
+const WindowCounter& LocalLimit::add_run_time_counter(const Window& window) const {
+    return add_counter(window, nullptr, Table::Origin::run_time);
+}
+
+std::size_t LocalLimit::counter_count() const {
+    std::size_t count = 0;
+    for (const WindowCounter* each = first_; each != nullptr; each = each->next) ++count;
+    return count;
+}
+
 LimitState LocalLimit::limit_state() const {
-    return {spec_->name, spec_->keyed_by, shared_, tables_};
+    LimitState state{spec_->name, spec_->keyed_by, shared_, {}};
+    for_each_table([&](const WindowCounter& counter) { state.tables.push_back(counter.table); });
+    return state;
 }
 
 std::size_t LocalLimit::key_count() const {
     std::size_t count = 0;
-    for (const auto& table : tables_) count += table->key_count;
+    for_each_table([&](const WindowCounter& counter) { count += counter.table->key_count; });
     return count;
 }
 
@@ -107,7 +136,7 @@ bool LocalLimit::make_room(Moment now) const {
 
     const std::uint32_t draw = ++shared_->samples_taken * 2'654'435'761U;
     std::optional<Victim> victim;
-    for (const WindowCounter& counter : counters_) sample_keys(counter, draw, now, victim);
+    for_each_table([&](const WindowCounter& counter) { sample_keys(counter, draw, now, victim); });
     if (victim && erase_key(*victim->table, victim->key) && victim->spent > 0) ++shared_->evictions;
     // Without a victim, other threads are between counting their keys and inserting them.
     return true;
@@ -116,7 +145,7 @@ bool LocalLimit::make_room(Moment now) const {
 void LocalLimit::reset(const KeyHash& key) const {
     shared_->bans.lift(key);
     if (spec_->algorithm == Algorithm::concurrent) return;
-    for (const auto& table : tables_) erase_key(*table, key);
+    for_each_table([&](const WindowCounter& counter) { erase_key(*counter.table, key); });
 }
 
 }  // namespace headgate

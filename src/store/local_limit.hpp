@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -10,7 +12,7 @@
 
 namespace headgate {
 
-// What a limit keeps besides its tables, for as long as its name and `per` stay.
+// What a limit keeps besides its tables, for as long as its name and `per` stay the same.
 struct BansAndStats {
     BanList bans;
     std::atomic<std::uint64_t> evictions = 0;
@@ -18,7 +20,7 @@ struct BansAndStats {
     std::atomic<std::uint32_t> samples_taken = 0;
 };
 
-// All that a limit has counted: what passes from one set of rules to the next, and what the state file holds.
+// All that a limit has counted. It passes from one set of rules to the next, and the state file holds it.
 struct LimitState {
     std::string name;
     std::string keyed_by;
@@ -26,52 +28,81 @@ struct LimitState {
     std::vector<std::shared_ptr<Table>> tables;
 };
 
-// A limit's algorithm and table for one of its windows.
+// A limit's algorithm and table for one window.
 struct WindowCounter {
     Window window;
     Meter meter;
     std::shared_ptr<Table> table;
-    // The quota under which a key takes longest to recover. States do not say which plan they were charged by.
-    Demand slowest;
+    // Its position among the limit's counters.
+    std::uint32_t index = 0;
+    // An earlier counter has the same table, as `24h` and `day` do.
+    bool shares_table = false;
+    // The smallest N among the rules' quotas for this table, or Table::no_amount.
+    Units smallest_amount = Table::no_amount;
+    std::atomic<const WindowCounter*> next = nullptr;
 
+    // A counter does not record which plan charged it, so this assumes the one that refills most slowly.
     [[nodiscard]] Units spent_at_most(const CounterState& state, Moment now) const {
+        const Units smallest = std::min(smallest_amount, table->smallest_run_time_amount());
+        const Demand slowest{smallest == Table::no_amount ? 1 : smallest, max_amount};
         return std::visit([&](const auto& kind) { return kind.spent(state, slowest, now); }, meter);
     }
 };
 
-// One limit of the rules in force, counted in this process's memory. Immutable, though its tables are not.
+// One limit of the rules in force, counted in this process's memory. Any thread may use it.
 class LocalLimit {
 public:
-    // Goes on with those of the `earlier` tables that suit it. `spec` outlives it.
+    // Takes over the `earlier` tables that suit it. `spec` must outlive it.
     LocalLimit(const LimitSpec& spec, const LimitState* earlier);
 
     [[nodiscard]] const LimitSpec& spec() const { return *spec_; }
     [[nodiscard]] BansAndStats& shared() const { return *shared_; }
-    [[nodiscard]] const std::vector<WindowCounter>& counters() const { return counters_; }
     [[nodiscard]] LimitState limit_state() const;
 
-    // For the window of one of its quotas.
+    // Adds a counter if the window is new, as that of a run-time quota may be.
     [[nodiscard]] const WindowCounter& counter(const Window& window) const {
-        auto found = counters_.end() - 1;
-        while (found != counters_.begin() && found->window != window) --found;
-        return *found;
+        for (const WindowCounter* each = first_; each != nullptr; each = each->next) {
+            if (each->window == window) return *each;
+        }
+        return add_run_time_counter(window);
     }
+    // Null past the last. There is always one at 0.
+    [[nodiscard]] const WindowCounter* counter_at(std::size_t index) const {
+        const WindowCounter* found = first_;
+        for (; found != nullptr && index > 0; --index) found = found->next;
+        return found;
+    }
+    [[nodiscard]] std::size_t counter_count() const;
 
     [[nodiscard]] std::size_t key_count() const;
-    // Counts a key that is about to be inserted, unless that would pass `max_keys` and not `regardless`.
+    // Counts a key that is about to be inserted. False if that would pass `max_keys`, unless `regardless`.
     [[nodiscard]] bool reserve_key(const WindowCounter& counter, bool regardless) const;
-    // Evicts one key, if any may go. The caller holds no shard's lock.
+    // Evicts one key, if any may go. The caller must hold no shard's lock.
     [[nodiscard]] bool make_room(Moment now) const;
     // Forgets what the key spent and lifts its ban.
     void reset(const KeyHash& key) const;
 
 private:
+    // Counters are only ever added. Readers follow `next` without the lock.
+    struct CounterList {
+        std::mutex mutex;
+        std::vector<std::unique_ptr<WindowCounter>> all;
+    };
+
+    // Calls `visit` with one counter of each table.
+    template <class Visit>
+    void for_each_table(Visit visit) const {
+        for (const WindowCounter* each = first_; each != nullptr; each = each->next) {
+            if (!each->shares_table) visit(*each);
+        }
+    }
+    const WindowCounter& add_counter(const Window& window, const LimitState* earlier, Table::Origin origin) const;
+    [[nodiscard]] const WindowCounter& add_run_time_counter(const Window& window) const;
+
     const LimitSpec* spec_;
     std::shared_ptr<BansAndStats> shared_;
-    // Never empty.
-    std::vector<WindowCounter> counters_;
-    // Those of the counters, each once.
-    std::vector<std::shared_ptr<Table>> tables_;
+    std::unique_ptr<CounterList> counters_ = std::make_unique<CounterList>();
+    const WindowCounter* first_ = nullptr;
 };
 
 }  // namespace headgate

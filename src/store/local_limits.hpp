@@ -26,11 +26,23 @@ struct LocalLimits {
 
     [[nodiscard]] Moment moment(Instant at) const { return moment_of(at, clock_shift); }
 
-    // Fills in all of a local's question but its key.
-    void prepare(LocalCharge& local, LimitIndex index, const Quota& quota, Units cost) const {
-        local.limit = &limits[index];
-        local.counter = &local.limit->counter(quota.window);
-        local.demand = demand_of(local.limit->spec(), quota, cost);
+    // Fills in the whole question but for its key.
+    void prepare(LocalCharge& charge, LimitIndex index, const Quota& quota, Units cost) const {
+        charge.limit = &limits[index];
+        charge.counter = &charge.limit->counter(quota.window);
+        charge.demand = demand_of(charge.limit->spec(), quota, cost);
+        if (quota.amount < charge.counter->smallest_amount && quota.amount > 0) {
+            charge.counter->table->note_run_time_amount(quota.amount);
+        }
+    }
+
+    // `asked` must outlive the decision.
+    void prepare(LocalCharge& charge, const Charge& asked) const {
+        prepare(charge, asked.limit, *asked.quota, asked.intent == Intent::credit ? 0 : asked.cost);
+        charge.intent = asked.intent;
+        charge.key = hasher.key(asked.key);
+        charge.key_text = asked.key;
+        if (charge.limit->spec().algorithm == Algorithm::distinct) charge.demand.member = hasher.member(asked.member);
     }
 };
 
@@ -38,7 +50,7 @@ struct LocalLimits {
 inline void sum_up(Verdict& verdict, const Charges& charges, const LimitSpecs& specs) {
     verdict.delay = verdict.retry_after = {};
     for (std::size_t i = 0; i < verdict.outcomes.size(); ++i) {
-        if (specs[charges[i].limit].dry_run) continue;
+        if (specs[charges[i].limit].dry_run || charges[i].intent != Intent::charge) continue;
         const Outcome& outcome = verdict.outcomes[i];
         if (!outcome.allowed) verdict.retry_after = std::max(verdict.retry_after, outcome.retry_after);
         if (verdict.result == Result::allowed) verdict.delay = std::max(verdict.delay, outcome.delay);

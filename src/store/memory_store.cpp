@@ -5,18 +5,24 @@ namespace {
 
 using Handle = decltype(Receipt::handle);
 
+// The handle holds all that settling needs, since a run-time quota may be gone by then.
 void pack_handle(const LocalCharge& local, Handle& handle) {
     handle[0] = std::uint64_t{local.key.route} << 32 | local.key.place;
-    handle[1] = local.key.check;
+    handle[1] = std::uint64_t{local.counter->index} << 32 | local.key.check;
     handle[2] = static_cast<std::uint64_t>(local.mark);
-    handle[3] = static_cast<std::uint64_t>(local.demand.member);
+    const bool is_distinct = local.limit->spec().algorithm == Algorithm::distinct;
+    handle[3] = static_cast<std::uint64_t>(is_distinct ? local.demand.member : local.demand.amount);
 }
 
-void unpack_handle(const Handle& handle, LocalCharge& local) {
+LocalCharge unpack_receipt(const Receipt& receipt, const LocalLimit& limit) {
+    const Handle& handle = receipt.handle;
+    LocalCharge local{&limit, limit.counter_at(handle[1] >> 32), {.cost = receipt.cost}};
     local.key = {static_cast<std::uint32_t>(handle[0]), static_cast<std::uint32_t>(handle[0] >> 32),
                  static_cast<std::uint32_t>(handle[1])};
     local.mark = static_cast<Mark>(handle[2]);
-    local.demand.member = static_cast<Units>(handle[3]);
+    const bool is_distinct = limit.spec().algorithm == Algorithm::distinct;
+    (is_distinct ? local.demand.member : local.demand.amount) = static_cast<Units>(handle[3]);
+    return local;
 }
 
 }  // namespace
@@ -25,26 +31,22 @@ bool MemoryStore::decide(Admission& admission, Instant now) {
     const Charges& charges = *admission.charges;
     if (locals_.size() < charges.size()) locals_.resize(charges.size());
     const std::span locals{locals_.data(), charges.size()};
-    for (std::size_t i = 0; i < locals.size(); ++i) {
-        const Charge& charge = charges[i];
-        LocalCharge& local = locals[i];
-        limits_->prepare(local, charge.limit, *charge.quota, charge.cost);
-        local.key = limits_->hasher.key(charge.key);
-        local.key_text = charge.key;
-        if (local.limit->spec().algorithm == Algorithm::distinct) {
-            local.demand.member = limits_->hasher.member(charge.member);
-        }
-    }
+    for (std::size_t i = 0; i < locals.size(); ++i) limits_->prepare(locals[i], charges[i]);
 
+    const Moment moment = limits_->moment(now);
     Verdict& verdict = admission.verdict;
-    verdict.result = decide_locally(locals, Intent::charge, limits_->moment(now));
+    verdict.result = decide_locally(locals, admission.check_only ? DecisionMode::check : DecisionMode::charge, moment);
+    const bool admitted = verdict.result == Result::allowed && !admission.check_only;
     verdict.queued = false;
+    verdict.full_limit.reset();
     verdict.outcomes.clear();
-    if (verdict.result != Result::unavailable) {
-        for (const LocalCharge& local : locals) verdict.outcomes.push_back(local.outcome);
+    for (std::size_t i = 0; i < locals.size(); ++i) {
+        if (admitted && locals[i].intent == Intent::credit) credit_locally(locals[i], charges[i].cost, moment);
+        if (locals[i].without_room) verdict.full_limit = charges[i].limit;
+        if (verdict.result != Result::unavailable) verdict.outcomes.push_back(locals[i].outcome);
     }
     sum_up(verdict, charges, *limits_->specs);
-    if (verdict.result != Result::allowed) return true;
+    if (!admitted) return true;
 
     std::vector<Receipt>& receipts = admission.ticket.issue(*this);
     for (std::uint32_t i = 0; i < locals.size(); ++i) {
@@ -61,13 +63,7 @@ bool MemoryStore::decide(Admission& admission, Instant now) {
 }
 
 void MemoryStore::close(const Receipt& receipt, Units cost, Instant now) const {
-    const LimitSpec& spec = (*limits_->specs)[receipt.limit];
-    LocalCharge local;
-    // A slot's quota may be a wrapper's copy that is gone by now, and freeing the slot needs none.
-    limits_->prepare(local, receipt.limit, spec.algorithm == Algorithm::concurrent ? Quota{} : *receipt.quota,
-                     receipt.cost);
-    unpack_handle(receipt.handle, local);
-    settle_locally(local, cost, limits_->moment(now));
+    settle_locally(unpack_receipt(receipt, limits_->limits[receipt.limit]), cost, limits_->moment(now));
 }
 
 void MemoryStore::settle(const Receipt& receipt, Units cost, Instant now) {

@@ -29,9 +29,17 @@ void PrivateFile::fail(std::string_view action, int error) const {
     throw std::system_error{error, std::generic_category(), fmt::format("cannot {} {}", action, path_.string())};
 }
 
-bool PrivateFile::was_deleted() const {
+bool PrivateFile::was_removed() const {
+    struct stat opened {};
+    struct stat named {};
+    if (::fstat(descriptor_, &opened) != 0) return false;
+    if (::stat(path_.c_str(), &named) != 0) return errno == ENOENT;
+    return named.st_ino != opened.st_ino || named.st_dev != opened.st_dev;
+}
+
+bool PrivateFile::was_resized() const {
     struct stat status {};
-    return ::fstat(descriptor_, &status) == 0 && status.st_nlink == 0;
+    return ::fstat(descriptor_, &status) == 0 && static_cast<std::size_t>(status.st_size) != size_;
 }
 
 bool PrivateFile::try_lock() {

@@ -17,7 +17,10 @@ public:
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
     [[nodiscard]] std::size_t size() const { return size_; }
-    [[nodiscard]] bool was_deleted() const;
+    // Whether its path now leads nowhere, or to another file.
+    [[nodiscard]] bool was_removed() const;
+    // Whether another program has changed its length.
+    [[nodiscard]] bool was_resized() const;
     // False if another process holds the lock. It lasts until the file is closed.
     [[nodiscard]] bool try_lock();
 

@@ -100,11 +100,14 @@ private:
     }
 
     static std::shared_ptr<Table> read_table(PayloadReader& payload, LimitState& limit_state) {
-        const std::string format = payload.text();
+        std::string format = payload.text();
+        const auto origin =
+            format.ends_with(state_layout::run_time_mark) ? Table::Origin::run_time : Table::Origin::rules;
+        if (origin == Table::Origin::run_time) format.pop_back();
         for (const auto& table : limit_state.tables) {
             if (table->format() == format) return table;
         }
-        return limit_state.tables.emplace_back(std::make_shared<Table>(format));
+        return limit_state.tables.emplace_back(std::make_shared<Table>(format, origin));
     }
 
     void apply_limit_list(PayloadReader& payload) {
@@ -115,7 +118,8 @@ private:
             if (payload.number(1) == 0) after.shared = std::make_shared<BansAndStats>();
             for (std::uint64_t tables = payload.number(); tables > 0; --tables) {
                 const auto table = read_table(payload, before);
-                after.tables.push_back(payload.number(1) == 1 ? table : std::make_shared<Table>(table->format()));
+                after.tables.push_back(
+                    payload.number(1) == 1 ? table : std::make_shared<Table>(table->format(), table->origin()));
             }
             listed[before.name] = std::move(after);
         }

@@ -31,7 +31,7 @@ void StateEncoder::limit_list(const std::vector<LimitState>& all, const std::vec
         number(known.count(limit_state.shared.get()));
         number(limit_state.tables.size());
         for (const auto& table : limit_state.tables) {
-            text(table->format());
+            table_name(*table);
             number(known.count(table.get()));
         }
     }
@@ -57,7 +57,7 @@ void StateEncoder::begin_states(const LimitState& limit_state, const Table& tabl
     begin_frame(state_layout::states_frame, now);
     text(limit_state.name);
     text(limit_state.keyed_by);
-    text(table.format());
+    table_name(table);
     records_start_ = bytes_.size();
 }
 
@@ -112,6 +112,10 @@ void StateEncoder::signed_number(std::int64_t value) {
 void StateEncoder::text(std::string_view value) {
     number(value.size());
     bytes_ += value;
+}
+
+void StateEncoder::table_name(const Table& table) {
+    text(table.origin() == Table::Origin::run_time ? table.format() + state_layout::run_time_mark : table.format());
 }
 
 void StateEncoder::hash(const KeyHash& key) {

@@ -41,12 +41,7 @@ bool same_limit_states(const std::vector<LimitState>& a, const std::vector<Limit
 }  // namespace
 
 StateFile::StateFile(const std::filesystem::path& path, const Clock& clock, Log& log)
-    : path_{resolve_state_path(path)}, clock_{clock}, log_{log}, lock_{with_suffix(path_, ".lock")} {
-    if (!lock_.try_lock()) {
-        throw std::runtime_error{
-            fmt::format("the state file {} is locked by another process; stop that one, or give each its own file",
-                        path_.string())};
-    }
+    : path_{resolve_state_path(path)}, clock_{clock}, log_{log}, lock_{open_locked(with_suffix(path_, ".lock"))} {
     load();
     hasher_ = initial_.hasher;
     if (!initial_.clock_shift) initial_.clock_shift = shift_to_wall_clock(clock_.now());
@@ -55,8 +50,17 @@ StateFile::StateFile(const std::filesystem::path& path, const Clock& clock, Log&
     if (file_ == nullptr) save();
 }
 
+std::unique_ptr<PrivateFile> StateFile::open_locked(const std::filesystem::path& path) const {
+    auto file = std::make_unique<PrivateFile>(path);
+    if (file->try_lock()) return file;
+    throw std::runtime_error{fmt::format(
+        "the state file {} is locked by another process; stop that one, or give each its own file", path_.string())};
+}
+
 void StateFile::load() {
-    file_ = std::make_unique<PrivateFile>(path_);
+    const bool existed = std::filesystem::exists(path_);
+    // The file itself is locked too, in case someone deletes the lock file.
+    file_ = open_locked(path_);
     DecodedState state;
     try {
         state = decode_state(file_->read(), clock_.now());
@@ -70,7 +74,10 @@ void StateFile::load() {
     std::filesystem::remove(with_suffix(path_, ".new"), absent);
 
     if (!state.damage.empty()) return set_aside(state.damage);
-    if (file_->size() == 0) return file_.reset();
+    if (file_->size() == 0) {
+        if (existed) log_.warn(fmt::format("the state file {} is empty, so counting starts afresh", path_.string()));
+        return file_.reset();
+    }
     file_->make_private();
     if (const std::size_t torn = file_->size() - state.sound_bytes; torn > 0) {
         log_.warn(fmt::format("the state file {} ends in an unfinished write; its last {} bytes are dropped",
@@ -100,13 +107,7 @@ Moment StateFile::moment() const {
 void StateFile::follow(std::vector<LimitState> limit_state) {
     for (const LimitState& each : limit_state) {
         each.shared->bans.track_changes();
-        for (const auto& table : each.tables) {
-            if (!table->outlasts_requests()) continue;
-            for (Shard& shard : table->shards()) {
-                const std::lock_guard lock{shard.lock};
-                if (shard.changes == nullptr) shard.changes = std::make_unique<Shard::Changes>();
-            }
-        }
+        for (const auto& table : each.tables) table->track_changes();
     }
     std::sort(limit_state.begin(), limit_state.end(),
               [](const LimitState& a, const LimitState& b) { return a.name < b.name; });
@@ -118,7 +119,7 @@ bool StateFile::attempt(const std::function<void()>& step) {
     try {
         step();
         return true;
-    } catch (const std::system_error& failure) {
+    } catch (const std::runtime_error& failure) {
         ++errors_;
         if (!failing_.exchange(true)) {
             log_.warn(
@@ -130,8 +131,19 @@ bool StateFile::attempt(const std::function<void()>& step) {
     }
 }
 
+void StateFile::notice_outside_changes() {
+    if (lock_->was_removed()) lock_ = open_locked(lock_->path());
+    if (file_ == nullptr || !(file_->was_removed() || file_->was_resized())) return;
+    log_.warn(fmt::format("the state file {} was {} by another program; it is written anew from memory", path_.string(),
+                          file_->was_removed() ? "removed" : "changed"));
+    file_.reset();
+}
+
 void StateFile::save() {
-    if (file_ != nullptr && file_->was_deleted()) file_.reset();
+    if (!attempt([this] { notice_outside_changes(); })) {
+        incomplete_ = true;
+        return;
+    }
     // Not during a rewrite, which could otherwise copy a table that has been replaced.
     adopt_limit_list();
     attempt([this] { append_changes(); });
@@ -227,7 +239,7 @@ bool StateFile::wants_rewrite() const {
 }
 
 void StateFile::rewrite() {
-    successor_ = std::make_unique<PrivateFile>(with_suffix(path_, ".new"));
+    successor_ = open_locked(with_suffix(path_, ".new"));
     successor_->truncate(0);
     const bool was_incomplete = std::exchange(incomplete_, false);
     try {

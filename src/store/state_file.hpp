@@ -30,7 +30,10 @@ public:
     void report(MetricSink& sink) const;
 
 private:
+    [[nodiscard]] std::unique_ptr<PrivateFile> open_locked(const std::filesystem::path& path) const;
     void load();
+    // Takes the lock again if its file was deleted, and gives up a file that was removed or cut short.
+    void notice_outside_changes();
     void set_aside(std::string_view damage);
     [[nodiscard]] Moment moment() const;
 
@@ -51,7 +54,7 @@ private:
     std::filesystem::path path_;
     const Clock& clock_;
     Log& log_;
-    PrivateFile lock_;
+    std::unique_ptr<PrivateFile> lock_;
     InitialState initial_;
     KeyHasher hasher_;
     Micros clock_shift_ = 0;

@@ -46,6 +46,7 @@ private:
     void number(std::uint64_t value);
     void signed_number(std::int64_t value);
     void text(std::string_view value);
+    void table_name(const Table& table);
     void hash(const KeyHash& key);
 
     std::string bytes_;

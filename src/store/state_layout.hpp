@@ -24,6 +24,9 @@ inline constexpr char limit_list_frame = 'R';
 inline constexpr char bans_frame = 'B';
 inline constexpr char states_frame = 'T';
 
+// Follows the format of a table that was made for a run-time quota.
+inline constexpr char run_time_mark = '*';
+
 [[nodiscard]] inline std::uint64_t checksum(std::string_view bytes) {
     return XXH3_64bits(bytes.data(), bytes.size());
 }

@@ -15,19 +15,19 @@ constexpr int ban_batches_per_step = 64;
 void Sweeper::step(const LocalLimits& limits, Moment now) {
     std::size_t counters = 0;
     for (const LocalLimit& limit : limits.limits) {
-        counters += limit.counters().size();
+        counters += limit.counter_count();
         for (int batch = 0; batch < ban_batches_per_step && limit.shared().bans.sweep(now.steady);) ++batch;
     }
     Budget budget{sweep_budget, largest_sweep};
     // A counter that was left half done is come back to at the end of the round.
     if (counters > 0 && (shard_ > 0 || segment_ > 0)) ++counters;
     for (; counters > 0; --counters) {
-        if (limit_ < limits.limits.size() && counter_ >= limits.limits[limit_].counters().size()) {
+        if (limit_ < limits.limits.size() && counter_ >= limits.limits[limit_].counter_count()) {
             counter_ = 0;
             ++limit_;
         }
         if (limit_ >= limits.limits.size()) limit_ = counter_ = 0;
-        if (!sweep_counter(limits.limits[limit_].counters()[counter_], now, budget)) return;
+        if (!sweep_counter(*limits.limits[limit_].counter_at(counter_), now, budget)) return;
         shard_ = segment_ = 0;
         ++counter_;
     }

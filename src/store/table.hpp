@@ -38,26 +38,49 @@ struct alignas(64) Shard {
     std::unique_ptr<KeyMap> unsettled;
 };
 
-// The states of one limit for one window.
+// The counters of one limit for one window.
 class Table {
 public:
     static constexpr unsigned shard_bits = 5;
     static constexpr std::size_t shard_count = 1U << shard_bits;
 
-    explicit Table(std::string format) : format_{std::move(format)} {}
+    // A table that was made for a run-time quota's window is kept although the rules file does not list that window.
+    enum class Origin { rules, run_time };
+
+    explicit Table(std::string format, Origin origin = Origin::rules) : format_{std::move(format)}, origin_{origin} {}
 
     // As `state_format` gives it.
     [[nodiscard]] const std::string& format() const { return format_; }
+    [[nodiscard]] Origin origin() const { return origin_; }
     // False for slots, which end with the process and are never saved.
     [[nodiscard]] bool outlasts_requests() const { return !format_.starts_with("slots/"); }
     [[nodiscard]] Shard& shard_of(const KeyHash& key) { return shards_[key.route >> (32 - shard_bits)]; }
     [[nodiscard]] std::array<Shard, shard_count>& shards() { return shards_; }
 
-    // How many keys it holds. Those who insert and erase keep it, so that `max_keys` needs no lock.
+    // From now on, each shard notes its changed keys for the state file.
+    void track_changes() {
+        if (!outlasts_requests()) return;
+        for (Shard& shard : shards_) {
+            const std::lock_guard lock{shard.lock};
+            if (shard.changes == nullptr) shard.changes = std::make_unique<Shard::Changes>();
+        }
+    }
+
+    // The smallest N that a run-time quota has charged here, which tells the sweeper how slowly a bucket may refill.
+    static constexpr Units no_amount = max_amount + 1;
+    [[nodiscard]] Units smallest_run_time_amount() const { return smallest_amount_.load(std::memory_order_relaxed); }
+    void note_run_time_amount(Units amount) {
+        Units known = smallest_run_time_amount();
+        while (amount < known && !smallest_amount_.compare_exchange_weak(known, amount)) continue;
+    }
+
+    // Updated by whoever inserts or erases a key, so that `max_keys` needs no lock.
     alignas(64) std::atomic<std::size_t> key_count = 0;
 
 private:
-    std::string format_;
+    alignas(64) std::string format_;
+    Origin origin_;
+    std::atomic<Units> smallest_amount_ = no_amount;
     std::array<Shard, shard_count> shards_;
 };
 

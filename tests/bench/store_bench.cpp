@@ -29,7 +29,7 @@ void three_limits_before_hashing(benchmark::State& state) {
             limits.prepare(locals[i], i, (*limits.specs)[i].quotas.front(), 1);
             locals[i].key = keys[turn % 256];
         }
-        if (decide_locally(locals, Intent::charge, limits.moment(now)) != Result::allowed)
+        if (decide_locally(locals, DecisionMode::charge, limits.moment(now)) != Result::allowed)
             state.SkipWithError("refused");
     }
 }

@@ -113,6 +113,16 @@ TEST_F(ExactOnRedis, ARequestThatIsCancelledGetsBackWhatItWasCharged) {
     EXPECT_EQ(node.send(9), 5);
 }
 
+TEST_F(ExactOnRedis, CancellingSomeOfManyWaitingRequestsLeavesTheOthers) {
+    Node node{settings, {Limit{Algorithm::token_bucket, 5000, 24h}}};
+    std::vector<std::unique_ptr<Attempt>> attempts;
+    for (int i = 0; i < 2000; ++i) attempts.push_back(node.begin());
+    for (std::size_t i = 0; i < attempts.size(); i += 2) attempts[i]->store->cancel(attempts[i]->admission);
+    node.await([&] { return attempts.back()->decided; });
+    for (std::size_t i = 0; i < attempts.size(); ++i) ASSERT_EQ(attempts[i]->decided, i % 2 == 1);
+    EXPECT_EQ(node.look_up().remaining, 4000);
+}
+
 TEST_F(ExactOnRedis, ASlotLastsWhileItsNodeLivesAndThirtySecondsMore) {
     const LimitSpecs limits{Limit{Algorithm::concurrent, 1}};
     Node holder{settings, limits};
@@ -172,6 +182,7 @@ TEST_F(ExactOnRedis, AKeyOfAnotherFormatIsLeftAloneAndHarmsNoOther) {
     EXPECT_TRUE(node.passes({"eve"}));
     EXPECT_EQ(redis.cli({"HGETALL", name_of("ada")}), "format\n2");
     node.await_log("a format that this headgate cannot read");
+    node.await([&] { return !node.passes({"ada"}) && node.metric("headgate_redis_up") == 0; });
 }
 
 TEST_F(ExactOnRedis, ScriptsThatRedisHasForgottenAreSentAgain) {

@@ -84,6 +84,61 @@ TEST(RedisAccess, TlsVerifiesTheAuthorityAndTheName) {
     Node{settings, five_an_hour()}.await_log("TLS failed");
 }
 
+TEST(RedisAccess, AClientCertificateIsShownToAServerThatWantsOne) {
+    const TempFolder folder;
+    const std::string certificate = folder.path() / "certificate.pem";
+    const std::string key = folder.path() / "key.pem";
+    ASSERT_EQ(run_program({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                           "-subj", "/CN=localhost", "-keyout", key, "-out", certificate})
+                  .status,
+              0);
+    const std::uint16_t port = free_port();
+    const RedisProcess redis{"tls-port " + std::to_string(port) + "\ntls-cert-file " + certificate + "\ntls-key-file " +
+                             key + "\ntls-ca-cert-file " + certificate};
+    ASSERT_TRUE(eventually([&] { return is_listening(port); }));
+    RedisSettings settings = strict_settings(redis);
+    settings.nodes[0] = {{"localhost", port}, true};
+    settings.authorities = read_file(certificate);
+    EXPECT_EQ(Node(settings, five_an_hour()).ask().result, Result::unavailable);
+
+    settings.certificate = read_file(certificate);
+    settings.private_key = read_file(key);
+    EXPECT_EQ(Node(settings, five_an_hour()).send(9), 5);
+}
+
+TEST(RedisAccess, AServerThatTakesHeartbeatsButNoDecisionsIsNotUp) {
+    const RedisProcess redis{"user gateway on >pw ~* +@all -@hash"};
+    RedisSettings settings = strict_settings(redis);
+    settings.user = "gateway";
+    settings.password = "pw";
+    Node node{settings, five_an_hour()};
+    node.await_log("Redis is unavailable");
+    EXPECT_EQ(node.metric("headgate_redis_up"), 0);
+}
+
+TEST(RedisSentinel, AFailoverIsFollowedAsSoonAsItIsAnnounced) {
+    const RedisProcess master;
+    const RedisProcess replica{"replicaof 127.0.0.1 " + std::to_string(master.port())};
+    ASSERT_TRUE(eventually([&] { return replica.says({"INFO", "replication"}, "master_link_status:up"); }));
+    // The gateway asks the bystander, which learns of the failover late.
+    const std::string port = std::to_string(master.port());
+    const RedisProcess leader{"sentinel monitor main 127.0.0.1 " + port + " 1"};
+    const RedisProcess bystander{"sentinel monitor main 127.0.0.1 " + port + " 2"};
+    RedisSettings settings = strict_settings(bystander);
+    settings.topology = RedisTopology::sentinel;
+    settings.nodes.push_back({{"127.0.0.1", leader.port()}});
+    settings.sentinel_master = "main";
+    Node node{settings, five_an_hour()};
+    EXPECT_EQ(node.send(2), 2);
+    await_replica(replica, "ada");
+
+    ASSERT_TRUE(eventually([&] { return leader.cli({"SENTINEL", "FAILOVER", "main"}) == "OK"; }));
+    node.await_log("they are now " + replica.address());
+    node.await([&] { return node.passes({"probe", 0}) && replica.says({"INFO", "commandstats"}, "cmdstat_evalsha"); });
+    EXPECT_EQ(node.send(9), 3);
+    EXPECT_THAT(node.log.text(), testing::Not(testing::HasSubstr("they are now " + master.address())));
+}
+
 TEST(RedisSentinel, CountingGoesOnAtTheNewMasterWhenTheOldOneDies) {
     const std::string secured = "requirepass pw\nmasterauth pw\n";
     RedisProcess master{secured};
@@ -193,6 +248,16 @@ TEST_F(RedisCluster, ARequestIsChargedOnAllMastersOrNoneAndFollowsASlotThatMoves
     EXPECT_EQ(node.send(9, {far}), 2);
     node.await_log("masters have changed");
     EXPECT_EQ(node.metric("headgate_redis_fallbacks_total"), 0);
+}
+
+TEST_F(RedisCluster, NamingOneOfItsNodesAsAPlainServerSaysToWriteCluster) {
+    settings.topology = RedisTopology::single;
+    for (const RedisProcess& server : servers) {
+        settings.nodes[0].address.port = server.port();
+        Node node{settings, five_an_hour()};
+        node.await_log("it is in cluster mode; write `redis: {cluster: [URL]}`");
+        EXPECT_EQ(node.metric("headgate_redis_up"), 0);
+    }
 }
 
 TEST_F(RedisCluster, ADeadMasterAffectsOnlyItsKeysUntilItsReplicaTakesOver) {

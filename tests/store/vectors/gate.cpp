@@ -111,10 +111,16 @@ std::unique_ptr<Attempt> Gate::begin(const Request& request) {
     attempt->store = store_;
     for (LimitIndex i = 0; i < limits_->size(); ++i) {
         if (!request.limits.empty() && std::count(request.limits.begin(), request.limits.end(), i) == 0) continue;
-        Charge& charge = attempt->charges.add(i, (*limits_)[i].quotas.at(request.plan), request.cost);
-        charge.key = request.key;
-        charge.member = request.member;
+        const Quota& quota =
+            request.quota ? attempt->quota.emplace(*request.quota) : (*limits_)[i].quotas.at(request.plan);
+        for (std::size_t k = 0; k <= request.more_keys.size(); ++k) {
+            Charge& charge = attempt->charges.add(i, quota, request.cost);
+            charge.key = k == 0 ? request.key : request.more_keys[k - 1];
+            charge.member = request.member;
+            charge.intent = request.intent;
+        }
     }
+    attempt->admission.check_only = request.check_only;
     attempt->admission.charges = &attempt->charges;
     attempt->admission.on_decided = [self = attempt.get()] { self->decided = true; };
     attempt->decided = store_->decide(attempt->admission, now());
@@ -159,6 +165,10 @@ bool Gate::reset(const std::string& key, LimitIndex limit) {
 
 bool Gate::ban(const std::string& key, Duration length, LimitIndex limit) {
     return await_answer<bool>(*backend_, [&](auto done) { counters().ban(counter(key, limit), length, now(), done); });
+}
+
+bool Gate::lift_ban(const std::string& key) {
+    return await_answer<bool>(*backend_, [&](auto done) { counters().lift_ban(counter(key, 0), now(), done); });
 }
 
 std::vector<Ban> Gate::bans() {

@@ -51,12 +51,19 @@ struct Request {
     std::size_t plan = 0;
     // The limits that match; empty for all.
     std::vector<LimitIndex> limits;
+    Intent intent = Intent::charge;
+    bool check_only = false;
+    // In place of the plan's.
+    std::optional<Quota> quota;
+    // Each limit is charged for these too.
+    std::vector<std::string> more_keys;
 };
 
 // A request that has been put to a store.
 struct Attempt {
     std::shared_ptr<const LimitSpecs> specs;
     std::shared_ptr<Store> store;
+    std::optional<Quota> quota;
     Charges charges;
     Admission admission;
     bool decided = false;
@@ -96,6 +103,7 @@ public:
     CounterReading look_up(const std::string& key = "ada", LimitIndex limit = 0);
     bool reset(const std::string& key = "ada", LimitIndex limit = 0);
     bool ban(const std::string& key, Duration length, LimitIndex limit = 0);
+    bool lift_ban(const std::string& key);
     std::vector<Ban> bans();
     // The sum over all labels.
     double metric(const std::string& name);
