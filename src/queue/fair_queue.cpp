@@ -4,94 +4,112 @@
 
 namespace headgate {
 
-void FairQueue::add(QueueEntry& place) {
-    Lane& lane = withdraw_lane(place.lane);
-    if (lane.places.empty()) lane.due = std::max(lane.due, virtual_time_);
-    lane.weight = std::max(place.weight, 1U);
-    lane.places.emplace(place.serial, &place);
-    enter_lane(lane);
-    ++headrooms_[place.headroom];
+const QueueEntry* FairQueue::front() const {
+    return empty() ? nullptr : by_turn_.begin()->second->entries.begin()->second;
+}
+
+void FairQueue::add(QueueEntry& entry) {
+    // Refunds can put a lane's turn before the virtual time, and a newcomer must not wait for it to catch up.
+    const double earliest = by_turn_.empty() ? virtual_time_ : std::min(virtual_time_, by_turn_.begin()->first.first);
+    Lane& lane = unindex_lane(entry.lane);
+    if (lane.entries.empty()) lane.due = std::max(lane.due, earliest);
+    lane.weight = std::max(entry.weight, 1U);
+    lane.entries.emplace(entry.serial, &entry);
+    index_lane(lane);
+    ++headrooms_[entry.headroom];
     ++size_;
 }
 
-void FairQueue::remove(QueueEntry& place) {
-    Lane& lane = withdraw_lane(place.lane);
-    lane.places.erase(place.serial);
-    enter_lane(lane);
-    if (--headrooms_[place.headroom] == 0) headrooms_.erase(place.headroom);
+void FairQueue::remove(QueueEntry& entry) {
+    Lane& lane = unindex_lane(entry.lane);
+    lane.entries.erase(entry.serial);
+    index_lane(lane);
+    if (--headrooms_[entry.headroom] == 0) headrooms_.erase(entry.headroom);
     --size_;
-    forget_rested_lanes();
+    forget_idle_lanes();
 }
 
 QueueEntry* FairQueue::call_next(Units floor) {
     if (most_headroom() <= floor) return nullptr;
     for (const auto& turn : by_turn_) {
         Lane& lane = *turn.second;
-        const auto fits = std::find_if(lane.places.begin(), lane.places.end(),
-                                       [&](const auto& entry) { return entry.second->headroom > floor; });
-        if (fits == lane.places.end()) continue;
+        const auto fits = std::find_if(lane.entries.begin(), lane.entries.end(),
+                                       [&](const auto& each) { return each.second->headroom > floor; });
+        if (fits == lane.entries.end()) continue;
 
-        QueueEntry& place = *fits->second;
-        place.called_at = lane.due;
-        // A lane's last waiter nudges time on, or a stream of newcomers would keep the long lanes waiting for ever.
-        virtual_time_ = lane.places.size() > 1 ? lane.due : std::max(virtual_time_, lane.due) + 1 / total_weight_;
-        withdraw_lane(lane.name).due += 1.0 / lane.weight;
-        enter_lane(lane);
-        remove(place);
-        return &place;
+        QueueEntry& entry = *fits->second;
+        entry.lane_due_before = lane.due;
+        entry.virtual_time_before = virtual_time_;
+        // A lane's last entry moves time on, or a stream of newcomers would keep the long lanes waiting for ever.
+        const auto cost = static_cast<double>(entry.cost);
+        const double step = (std::exchange(lane.has_had_turn, true) ? 1 : cost) / total_weight_;
+        virtual_time_ = lane.entries.size() > 1 ? lane.due : std::max(virtual_time_, lane.due) + step;
+        unindex_lane(lane.name).due += cost / lane.weight;
+        index_lane(lane);
+        remove(entry);
+        return &entry;
     }
     return nullptr;
 }
 
-void FairQueue::put_back(QueueEntry& place) {
-    add(place);
-    Lane& lane = withdraw_lane(place.lane);
-    lane.due = lane.places.size() == 1 ? place.called_at : lane.due - 1.0 / lane.weight;
-    enter_lane(lane);
-    virtual_time_ = std::min(virtual_time_, place.called_at);
+void FairQueue::put_back(QueueEntry& entry) {
+    add(entry);
+    Lane& lane = unindex_lane(entry.lane);
+    lane.due =
+        lane.entries.size() == 1 ? entry.lane_due_before : lane.due - static_cast<double>(entry.cost) / lane.weight;
+    index_lane(lane);
+    virtual_time_ = std::min({virtual_time_, entry.virtual_time_before, entry.lane_due_before});
+}
+
+void FairQueue::correct_cost(std::string_view name, unsigned weight, Units change) {
+    const bool is_known = lanes_.contains(name);
+    Lane& lane = unindex_lane(name);
+    lane.due = (is_known ? lane.due : virtual_time_) + static_cast<double>(change) / std::max(weight, 1U);
+    index_lane(lane);
+    forget_idle_lanes();
 }
 
 QueueEntry* FairQueue::find_displaceable(std::string_view lane) const {
     if (empty()) return nullptr;
     const auto own = lanes_.find(lane);
-    const std::size_t held = own == lanes_.end() ? 0 : own->second.places.size();
+    const std::size_t held = own == lanes_.end() ? 0 : own->second.entries.size();
     const Lane& longest = *by_length_.rbegin()->second;
-    return longest.places.size() > held + 1 ? longest.places.rbegin()->second : nullptr;
+    return longest.entries.size() > held + 1 ? longest.entries.rbegin()->second : nullptr;
 }
 
 // Takes a lane out of the indexes, so that it may be changed and then entered again.
-FairQueue::Lane& FairQueue::withdraw_lane(std::string_view name) {
+FairQueue::Lane& FairQueue::unindex_lane(std::string_view name) {
     auto found = lanes_.find(name);
     if (found == lanes_.end()) {
         found = lanes_.emplace(name, Lane{}).first;
         found->second.name = found->first;
     }
     Lane& lane = found->second;
-    if (lane.places.empty()) {
-        resting_.erase({lane.due, lane.name});
+    if (lane.entries.empty()) {
+        idle_.erase({lane.due, lane.name});
     } else {
-        by_turn_.erase({lane.due, lane.places.begin()->first});
-        by_length_.erase({lane.places.size(), lane.places.rbegin()->first});
+        by_turn_.erase({lane.due, lane.entries.begin()->first});
+        by_length_.erase({lane.entries.size(), lane.entries.rbegin()->first});
         total_weight_ -= lane.weight;
     }
     return lane;
 }
 
-void FairQueue::enter_lane(Lane& lane) {
-    if (lane.places.empty()) {
-        resting_.emplace(lane.due, lane.name);
+void FairQueue::index_lane(Lane& lane) {
+    if (lane.entries.empty()) {
+        idle_.emplace(lane.due, lane.name);
     } else {
-        by_turn_.emplace(Turn{lane.due, lane.places.begin()->first}, &lane);
-        by_length_.emplace(Length{lane.places.size(), lane.places.rbegin()->first}, &lane);
+        by_turn_.emplace(Turn{lane.due, lane.entries.begin()->first}, &lane);
+        by_length_.emplace(Length{lane.entries.size(), lane.entries.rbegin()->first}, &lane);
         total_weight_ += lane.weight;
     }
 }
 
-void FairQueue::forget_rested_lanes() {
-    constexpr std::size_t most_resting = 1024;
-    while (!resting_.empty() && (resting_.begin()->first <= virtual_time_ || resting_.size() > most_resting)) {
-        const auto lane = lanes_.find(resting_.begin()->second);
-        resting_.erase(resting_.begin());
+void FairQueue::forget_idle_lanes() {
+    constexpr std::size_t max_idle_lanes = 1024;
+    while (!idle_.empty() && (idle_.begin()->first <= virtual_time_ || idle_.size() > max_idle_lanes)) {
+        const auto lane = lanes_.find(idle_.begin()->second);
+        idle_.erase(idle_.begin());
         lanes_.erase(lane);
     }
 }

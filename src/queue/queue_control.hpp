@@ -10,14 +10,14 @@
 
 namespace headgate {
 
-// What is kept for a `concurrent` limit with `queue` or `auto`: shared by all workers, and carried across reloads.
+// What is kept for a limit with a queue or `concurrent: auto`: shared by all workers, and carried across reloads.
 struct QueueControl {
     static constexpr Units several_amounts = -1;
 
     WaitQueues queues;
     AutoLimits auto_limits;
     PendingBans bans;
-    // The N in force, so that those who wait through a reload are judged by the new one.
+    // The slots in force, so that requests which wait through a reload are judged by the new number.
     std::atomic<Units> amount{several_amounts};
 };
 

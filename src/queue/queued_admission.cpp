@@ -6,7 +6,7 @@ namespace headgate {
 
 namespace {
 
-constexpr Duration slot_retry_after = std::chrono::seconds{1};
+constexpr Duration shortest_retry_after = std::chrono::seconds{1};
 
 }  // namespace
 
@@ -19,49 +19,64 @@ QueuedAdmission::QueuedAdmission(Host& host, Store& inner, const LimitSpecs& lim
 
 QueuedAdmission::Progress QueuedAdmission::begin(Admission& admission, Instant now) {
     admission_ = &admission;
-    arrived_ = now.steady;
-    queued_ = false;
+    const QueuePlace place = admission.place.value_or(QueuePlace{now.steady});
+    arrived_ = place.arrived;
+    waiter_.serial = place.serial;
+    has_waited_ = place.serial != 0;
     copy_charges(*admission.charges);
     return ask(now);
 }
 
 void QueuedAdmission::copy_charges(const Charges& charges) {
     charges_.clear();
-    claims_.clear();
-    // The copies point at the claims' quotas, which must not move.
-    claims_.reserve(charges.size());
+    queued_.clear();
+    // The copies point at the quotas in `queued_`, which must not move.
+    queued_.reserve(charges.size());
     for (const Charge& charge : charges) {
-        const Quota* quota = charge.quota;
-        if (QueueControl* const control = controls_[charge.limit].get()) {
-            QueuedCharge& claim =
-                claims_.emplace_back(QueuedCharge{charges_.size(), &limits_[charge.limit], control, *quota});
-            if (claim.limit->adaptive) claim.auto_limit = control->auto_limits.find_or_add(charge.key);
-            quota = &claim.quota;
-        }
-        Charge& copy = charges_.add(charge.limit, *quota);
+        Charge& copy = charges_.add(charge.limit, *charge.quota);
         copy = charge;
-        copy.quota = quota;
+        QueueControl* const control = controls_[charge.limit].get();
+        if (control == nullptr || charge.intent != Intent::charge) continue;
+        QueuedCharge& queued =
+            queued_.emplace_back(QueuedCharge{charges_.size() - 1, &limits_[charge.limit], control, *charge.quota});
+        if (queued.limit->adaptive) queued.auto_limit = control->auto_limits.find_or_add(charge.key);
+        queued.has_common_quota = queued.limit->quotas.size() == 1 && *charge.quota == queued.limit->quotas.front();
+        copy.quota = &queued.quota;
     }
 }
 
-Units QueuedAdmission::amount_in_force(const QueuedCharge& claim) const {
-    if (claim.auto_limit) return claim.auto_limit->current();
-    const Units latest = claim.control->amount.load(std::memory_order_relaxed);
-    const bool follows_reloads = claim.limit->quotas.size() == 1 && latest != QueueControl::several_amounts;
-    return follows_reloads ? latest : (*admission_->charges)[claim.charge].quota->amount;
+void QueuedAdmission::update_quota(QueuedCharge& queued) const {
+    const Units latest =
+        queued.auto_limit ? queued.auto_limit->current() : queued.control->amount.load(std::memory_order_relaxed);
+    if (queued.auto_limit || (queued.has_common_quota && latest != QueueControl::several_amounts)) {
+        queued.quota.amount = queued.quota.capacity = latest;
+    }
 }
 
-// One that must wait behind others still asks, for no slot: another limit may refuse it, and should do so at once.
-// Having had a turn in a line, it does not go behind that line again, or two lines could hand it to and fro.
+void QueuedAdmission::update_standing(QueuedCharge& queued, SteadyTime now) const {
+    if (!has_queue(*queued.limit)) return;
+    const Charge& charge = charges_[queued.index];
+    queued.snapshot = queued.control->queues.snapshot(charge.key);
+    if (queued.standing == Standing::had_turn) queued.snapshot.behind_others = false;
+    if (bans_from_its_queue(*queued.limit)) queued.banned_for = queued.control->bans.time_left(charge.key, now);
+    if (queued.banned_for > Duration{}) {
+        queued.standing = Standing::banned;
+    } else if (queued.standing != Standing::had_turn) {
+        // A check never waits, so it treats every queue as one that it would have to join.
+        const bool must_wait = (queued.snapshot.behind_others && charge.cost > 0) || admission_->check_only;
+        queued.standing = must_wait ? Standing::behind : Standing::free;
+    }
+}
+
+// A request that must wait behind others is still checked: if another limit refuses it, that happens at once.
 QueuedAdmission::Progress QueuedAdmission::ask(Instant now) {
-    for (QueuedCharge& claim : claims_) {
-        const std::string& key = charges_[claim.charge].key;
-        claim.amount = amount_in_force(claim);
-        if (has_queue(*claim.limit)) claim.snapshot = claim.control->queues.snapshot(key);
-        claim.snapshot.behind_others = claim.snapshot.behind_others && !claim.had_turn;
-        if (bans_from_its_queue(*claim.limit)) claim.banned_for = claim.control->bans.time_left(key, now.steady);
-        const bool is_barred = claim.snapshot.behind_others || claim.banned_for > Duration{};
-        claim.quota.amount = claim.quota.capacity = is_barred ? 0 : claim.amount;
+    asked_at_ = now.steady;
+    inner_admission_.check_only = admission_->check_only;
+    for (QueuedCharge& queued : queued_) {
+        update_quota(queued);
+        update_standing(queued, now.steady);
+        charges_[queued.index].intent = queued.is_held_back() ? Intent::inspect : Intent::charge;
+        if (queued.is_held_back()) inner_admission_.check_only = true;
     }
     if (inner_.decide(inner_admission_, now)) return take_verdict(now);
     inner_is_deciding_ = true;
@@ -71,8 +86,8 @@ QueuedAdmission::Progress QueuedAdmission::ask(Instant now) {
 QueuedAdmission::Progress QueuedAdmission::take_late_verdict(Instant now) {
     inner_is_deciding_ = false;
     if (inner_admission_.verdict.result == Result::limited) {
-        for (const QueuedCharge& claim : claims_) {
-            if (claim.limit->sync != Sync::local && !claim.auto_limit) claim.control->queues.note_shared_store();
+        for (const QueuedCharge& queued : queued_) {
+            if (queued.limit->sync != Sync::local && !queued.auto_limit) queued.control->queues.note_shared_store();
         }
     }
     return take_verdict(now);
@@ -85,11 +100,11 @@ bool QueuedAdmission::is_woken() const {
 
 QueuedAdmission::Progress QueuedAdmission::take_turn(Instant now) {
     if (awaited_->control->queues.state_of(waiter_) == Waiter::State::displaced) {
-        const QueuedCharge* const gave_up = awaited_;
-        leave_queue(WaitQueues::Departure::refused_elsewhere);
-        return refuse(gave_up, now);
+        const QueuedCharge* const dropped_by = awaited_;
+        leave_queue(WaitQueues::Departure::other);
+        return refuse(dropped_by, now);
     }
-    awaited_->had_turn = true;
+    awaited_->standing = Standing::had_turn;
     return ask(now);
 }
 
@@ -99,81 +114,118 @@ bool QueuedAdmission::expire(Instant now) {
     return true;
 }
 
-void QueuedAdmission::cancel() {
+void QueuedAdmission::cancel(WaitQueues::Departure why) {
     if (std::exchange(inner_is_deciding_, false)) inner_.cancel(inner_admission_);
-    leave_queue(WaitQueues::Departure::gone);
-    claims_.clear();
+    leave_queue(why);
+    queued_.clear();
 }
 
 SteadyTime QueuedAdmission::deadline() const {
     return arrived_ + awaited_->limit->queue->wait;
 }
 
+QueuedAdmission::QueuedCharge* QueuedAdmission::find_queued(std::size_t index) {
+    const auto found =
+        std::find_if(queued_.begin(), queued_.end(), [&](const QueuedCharge& each) { return each.index == index; });
+    return found != queued_.end() ? &*found : nullptr;
+}
+
+bool QueuedAdmission::refuses(std::size_t index) const {
+    const Charge& asked = (*admission_->charges)[index];
+    return !inner_admission_.verdict.outcomes[index].allowed && asked.intent == Intent::charge &&
+           !limits_[asked.limit].dry_run;
+}
+
+bool QueuedAdmission::can_wait(const QueuedCharge& queued) const {
+    const bool could_fit = queued.quota.amount > 0 && charges_[queued.index].cost <= queued.quota.capacity;
+    return has_queue(*queued.limit) && could_fit && queued.standing != Standing::banned &&
+           !inner_admission_.verdict.outcomes[queued.index].banned;
+}
+
+std::string_view QueuedAdmission::lane_of(const QueuedCharge& queued) const {
+    return queued.limit->queue->fair ? std::string_view{charges_[queued.index].lane} : std::string_view{};
+}
+
 QueuedAdmission::Progress QueuedAdmission::take_verdict(Instant now) {
-    if (inner_admission_.verdict.result == Result::allowed) return admit(now);
-    for (QueuedCharge& claim : claims_) {
-        const std::vector<Outcome>& outcomes = inner_admission_.verdict.outcomes;
-        if (!claim.snapshot.behind_others || outcomes.empty() || !outcomes[claim.charge].banned) continue;
-        // Asked for no slot, the store does not say when the ban ends; and one who is banned can pass nobody.
-        claim.had_turn = true;
-        return ask(now);
+    Verdict& verdict = inner_admission_.verdict;
+    const bool is_allowed = verdict.result == Result::allowed;
+    // Without outcomes, the store is letting requests through uncounted, and there is nothing to wait for.
+    if (is_allowed && (!inner_admission_.check_only || verdict.outcomes.empty())) return admit(now);
+    if (verdict.result == Result::unavailable) {
+        leave_queue(WaitQueues::Departure::other);
+        return refuse(nullptr, now);
     }
-    if (QueuedCharge* const claim = find_claim_to_wait_for()) return wait_for(*claim, now);
-    leave_queue(WaitQueues::Departure::refused_elsewhere);
+    for (const QueuedCharge& queued : queued_) {
+        if (queued.is_held_back()) verdict.outcomes[queued.index].allowed = false;
+    }
+    QueuedCharge* const queued = find_queue_to_wait_in();
+    if (queued != nullptr && !admission_->check_only) return wait_in(*queued, now);
+    if (admission_->check_only && is_allowed) {
+        const auto passes = [this](const QueuedCharge& each) { return !refuses(each.index) || can_wait(each); };
+        if (std::all_of(queued_.begin(), queued_.end(), passes)) return admit(now);
+    }
+    leave_queue(WaitQueues::Departure::other);
     return refuse(nullptr, now);
 }
 
 // Null unless waiting can cure every refusal.
-QueuedAdmission::QueuedCharge* QueuedAdmission::find_claim_to_wait_for() {
-    const Verdict& verdict = inner_admission_.verdict;
-    if (verdict.result != Result::limited) return nullptr;
+QueuedAdmission::QueuedCharge* QueuedAdmission::find_queue_to_wait_in() {
     QueuedCharge* chosen = nullptr;
-    for (std::size_t i = 0; i < verdict.outcomes.size(); ++i) {
-        const LimitSpec& limit = limits_[charges_[i].limit];
-        if (verdict.outcomes[i].allowed || limit.dry_run) continue;
-        if (!has_queue(limit) || verdict.outcomes[i].banned) return nullptr;
-        QueuedCharge& claim =
-            *std::find_if(claims_.begin(), claims_.end(), [&](const QueuedCharge& c) { return c.charge == i; });
-        if (charges_[i].cost > claim.amount || claim.banned_for > Duration{}) return nullptr;
-        if (chosen == nullptr || &claim == awaited_) chosen = &claim;
+    for (std::size_t i = 0; i < charges_.size(); ++i) {
+        if (!refuses(i)) continue;
+        QueuedCharge* const queued = find_queued(i);
+        if (queued == nullptr || !can_wait(*queued)) return nullptr;
+        if (chosen == nullptr || queued == awaited_) chosen = queued;
     }
     return chosen;
 }
 
-QueuedAdmission::Progress QueuedAdmission::wait_for(QueuedCharge& claim, Instant now) {
-    if (now.steady >= arrived_ + claim.limit->queue->wait) {
+QueuedAdmission::Progress QueuedAdmission::wait_in(QueuedCharge& queued, Instant now) {
+    if (now.steady >= arrived_ + queued.limit->queue->wait) {
         leave_queue(WaitQueues::Departure::expired);
-        return refuse(&claim, now);
+        return refuse(&queued, now);
     }
-    if (&claim == awaited_) {
-        claim.control->queues.resume_waiting(waiter_, now.steady);
-        return Progress::waiting;
+    const Charge& charge = charges_[queued.index];
+    if (&queued == awaited_) {
+        queued.control->queues.resume_waiting(waiter_, now.steady);
+    } else {
+        // A serial is a place in one queue only.
+        if (awaited_ != nullptr) {
+            leave_queue(WaitQueues::Departure::other);
+            waiter_.serial = 0;
+        }
+        waiter_.key = charge.key;
+        waiter_.lane = lane_of(queued);
+        waiter_.weight = charge.weight;
+        waiter_.cost = queued.is_for_slots() ? 1 : charge.cost;
+        // Where all have the same N, it is left out, since a reload or `auto` may change it.
+        waiter_.headroom = (queued.has_common_quota || !queued.is_for_slots() ? max_amount : queued.quota.amount) - 1;
+        if (!queued.control->queues.join(waiter_, queued.snapshot)) return refuse(&queued, now);
+        awaited_ = &queued;
+        has_waited_ = true;
     }
-    leave_queue(WaitQueues::Departure::refused_elsewhere);
-    const Charge& charge = charges_[claim.charge];
-    waiter_.key = charge.key;
-    waiter_.lane = claim.limit->queue->fair ? std::string_view{charge.lane} : std::string_view{};
-    waiter_.weight = charge.weight;
-    // Where all have the same N, it is left out, since a reload or `auto` may change it.
-    waiter_.headroom = (claim.limit->quotas.size() == 1 ? max_amount : claim.amount) - charge.cost;
-    if (!claim.control->queues.join(waiter_, claim.snapshot)) return refuse(&claim, now);
-    awaited_ = &claim;
-    queued_ = true;
+    // A longer wait is left to polling, which comes back here when the time is near.
+    const Duration refill = inner_admission_.verdict.outcomes[queued.index].retry_after;
+    if (!queued.is_for_slots() && !queued.is_held_back() && refill <= WaitQueues::longest_poll_interval) {
+        host_.offer_turn_after(refill, charge);
+    }
     return Progress::waiting;
 }
 
 QueuedAdmission::Progress QueuedAdmission::admit(Instant now) {
     Verdict& verdict = admission_->verdict;
     std::swap(verdict, inner_admission_.verdict);
-    verdict.queued = queued_;
+    verdict.queued = has_waited_;
     const bool was_counted = !verdict.outcomes.empty();
-    for (QueuedCharge& claim : claims_) {
-        claim.holds_slot = !was_counted || verdict.outcomes[claim.charge].allowed;
-        if (claim.holds_slot && claim.auto_limit) claim.auto_limit->on_admitted();
+    for (QueuedCharge& queued : queued_) {
+        if (was_counted && queued.is_held_back()) verdict.outcomes[queued.index].allowed = true;
+        queued.was_taken = !admission_->check_only && (!was_counted || verdict.outcomes[queued.index].allowed);
+        if (queued.was_taken && queued.auto_limit) queued.auto_limit->on_admitted();
     }
-    if (QueuedCharge* const claim = std::exchange(awaited_, nullptr)) {
-        const Units remaining = was_counted ? verdict.outcomes[claim->charge].remaining : claim->amount;
-        claim->control->queues.leave_served(waiter_, remaining, now.steady - arrived_, now.steady);
+    if (admission_->check_only) return Progress::decided;
+    if (QueuedCharge* const queued = std::exchange(awaited_, nullptr)) {
+        const Units remaining = was_counted ? verdict.outcomes[queued->index].remaining : queued->quota.amount;
+        queued->control->queues.leave_served(waiter_, remaining, now.steady - arrived_, now.steady);
     }
     // A store that let it through uncounted may have issued no ticket; the slots here must still come free.
     inner_ledger_ = inner_admission_.ticket.redirect(*this);
@@ -182,51 +234,59 @@ QueuedAdmission::Progress QueuedAdmission::admit(Instant now) {
     return Progress::decided;
 }
 
-// The store's latest refusal stands, corrected for what the store was not told.
-QueuedAdmission::Progress QueuedAdmission::refuse(const QueuedCharge* gave_up, Instant now) {
-    Verdict& verdict = admission_->verdict;
-    std::swap(verdict, inner_admission_.verdict);
-    verdict.queued = queued_;
-    if (verdict.result == Result::limited) {
-        for (const QueuedCharge& claim : claims_)
-            correct_outcome(claim, &claim == gave_up, verdict.outcomes[claim.charge], now);
-        verdict.retry_after = {};
-        for (std::size_t i = 0; i < verdict.outcomes.size(); ++i) {
-            if (verdict.outcomes[i].allowed || limits_[charges_[i].limit].dry_run) continue;
-            verdict.retry_after = std::max(verdict.retry_after, verdict.outcomes[i].retry_after);
+QueuedAdmission::Progress QueuedAdmission::refuse(const QueuedCharge* dropped_by, Instant now) {
+    Verdict& verdict = inner_admission_.verdict;
+    if (verdict.result != Result::unavailable) {
+        for (const QueuedCharge& queued : queued_) {
+            Outcome& outcome = verdict.outcomes[queued.index];
+            if (&queued == dropped_by || queued.standing == Standing::banned) {
+                describe_drop(queued, outcome, now);
+            } else if (can_wait(queued)) {
+                // This limit would have let it wait, so it is not the one that refuses.
+                outcome.allowed = true;
+                outcome.retry_after = {};
+            }
+        }
+        verdict.result = Result::limited;
+        verdict.delay = verdict.retry_after = {};
+        for (std::size_t i = 0; i < charges_.size(); ++i) {
+            if (refuses(i)) verdict.retry_after = std::max(verdict.retry_after, verdict.outcomes[i].retry_after);
         }
     }
-    claims_.clear();
+    verdict.queued = has_waited_;
+    std::swap(admission_->verdict, verdict);
+    queued_.clear();
     return Progress::decided;
 }
 
-void QueuedAdmission::correct_outcome(const QueuedCharge& claim, bool gave_up, Outcome& outcome, Instant now) const {
-    const Charge& charge = charges_[claim.charge];
-    if (!has_queue(*claim.limit) || charge.cost > claim.amount) return;
-    outcome.limit = claim.amount;
-    if (outcome.allowed) return;
-
-    Duration banned_for = claim.banned_for;
-    if (gave_up && bans_from_its_queue(*claim.limit)) {
-        banned_for = claim.limit->ban;
-        claim.control->bans.add(charge.key, now.steady + banned_for);
+void QueuedAdmission::describe_drop(const QueuedCharge& queued, Outcome& outcome, Instant now) const {
+    Duration banned_for = queued.banned_for;
+    if (queued.standing != Standing::banned && bans_from_its_queue(*queued.limit)) {
+        banned_for = queued.limit->ban;
+        queued.control->bans.add(charges_[queued.index].key, now.steady + banned_for);
     }
-    if (banned_for > Duration{}) {
-        outcome.banned = true;
-        outcome.retry_after = outcome.reset = banned_for;
-    } else if (!outcome.banned) {
-        // Unless its queue gave up, this limit would have let it wait: another is what refuses.
-        outcome.allowed = !gave_up;
-        outcome.retry_after = gave_up ? slot_retry_after : Duration{};
-    }
+    outcome.remaining = 0;
+    outcome.retry_after = std::max(outcome.retry_after - (now.steady - asked_at_), shortest_retry_after);
+    if (banned_for == Duration{}) return;
+    outcome.banned = true;
+    outcome.retry_after = outcome.reset = banned_for;
 }
 
 void QueuedAdmission::leave_queue(WaitQueues::Departure why) {
-    if (QueuedCharge* const claim = std::exchange(awaited_, nullptr)) claim->control->queues.leave(waiter_, why);
+    if (QueuedCharge* const queued = std::exchange(awaited_, nullptr)) queued->control->queues.leave(waiter_, why);
+}
+
+void QueuedAdmission::report_cost(const Receipt& receipt, Units cost) {
+    const QueuedCharge* const queued = find_queued(receipt.charge);
+    if (queued == nullptr || queued->is_for_slots() || cost == receipt.cost) return;
+    const Charge& charge = charges_[queued->index];
+    const auto lane = queued->standing == Standing::had_turn ? std::optional{lane_of(*queued)} : std::nullopt;
+    queued->control->queues.on_settled(charge.key, lane, charge.weight, cost - receipt.cost);
 }
 
 void QueuedAdmission::settle(const Receipt& receipt, Units cost, Instant now) {
     inner_ledger_->settle(receipt, cost, now);
+    report_cost(receipt, std::clamp<Units>(cost, 0, max_amount));
 }
 
 void QueuedAdmission::release(std::span<const Receipt> receipts, const std::optional<UpstreamSample>& sample,
@@ -237,18 +297,21 @@ void QueuedAdmission::release(std::span<const Receipt> receipts, const std::opti
 
 void QueuedAdmission::refund(std::span<const Receipt> receipts, Instant now) {
     if (inner_ledger_ != nullptr) inner_ledger_->refund(receipts, now);
+    for (const Receipt& receipt : receipts) {
+        if (!receipt.settled) report_cost(receipt, 0);
+    }
     free_slots(std::nullopt, now);
 }
 
 void QueuedAdmission::free_slots(const std::optional<UpstreamSample>& sample, Instant now) {
-    for (const QueuedCharge& claim : claims_) {
-        if (!claim.holds_slot) continue;
-        if (claim.auto_limit) claim.auto_limit->on_ended(sample, now.steady);
-        const Charge& charge = charges_[claim.charge];
-        const Duration delay = claim.control->queues.on_release(charge.key, now.steady);
+    for (const QueuedCharge& queued : queued_) {
+        if (!queued.was_taken || !queued.is_for_slots()) continue;
+        if (queued.auto_limit) queued.auto_limit->on_ended(sample, now.steady);
+        const Charge& charge = charges_[queued.index];
+        const Duration delay = queued.control->queues.on_release(charge.key, now.steady);
         if (delay > Duration{}) host_.give_turn_after(delay, charge);
     }
-    claims_.clear();
+    queued_.clear();
     host_.retire(*this);
 }
 

@@ -9,12 +9,12 @@
 
 namespace headgate {
 
-// One request's way through limits that have a queue or `auto`: it asks the inner store, waits for a turn if need be,
-// and asks again. Once admitted it stands between the ticket and the store, to see the slots come free.
+// A request that meets a limit with a queue or `auto`. It asks the inner store, waits for a turn if need be, and asks
+// again. Once admitted it wraps the ticket's ledger, to learn when slots come free and what the request cost.
 // It is used on one worker's thread, for one request after another.
 class QueuedAdmission final : public Ledger {
 public:
-    // The worker's side of things.
+    // What it needs from its worker.
     class Host {
     public:
         virtual ~Host() = default;
@@ -22,6 +22,7 @@ public:
         virtual void wake(QueuedAdmission& queued) = 0;
         virtual void on_inner_verdict(QueuedAdmission& queued) = 0;
         virtual void give_turn_after(Duration delay, const Charge& charge) = 0;
+        virtual void offer_turn_after(Duration delay, const Charge& charge) = 0;
         // Its ticket is spent.
         virtual void retire(QueuedAdmission& queued) = 0;
     };
@@ -38,9 +39,10 @@ public:
     [[nodiscard]] Progress take_turn(Instant now);
     // Its deadline has come. True if that decided it.
     [[nodiscard]] bool expire(Instant now);
-    void cancel();
+    void cancel(WaitQueues::Departure why);
 
     [[nodiscard]] Admission& admission() const { return *admission_; }
+    [[nodiscard]] QueuePlace place() const { return {arrived_, waiter_.serial}; }
     // Of the queue that it waits in.
     [[nodiscard]] SteadyTime deadline() const;
 
@@ -51,30 +53,54 @@ public:
 private:
     // A charge on a limit that has a QueueControl.
     struct QueuedCharge {
-        std::size_t charge = 0;
+        enum class Standing {
+            // It may be taken if it fits.
+            free,
+            // Others wait ahead, so it is only inspected.
+            behind,
+            // It has had a turn, and does not go behind that queue again: two queues could hand it to and fro.
+            had_turn,
+            // Its ban has not reached the store yet, so it is only inspected.
+            banned,
+        };
+
+        std::size_t index = 0;
         const LimitSpec* limit = nullptr;
         QueueControl* control = nullptr;
-        // What the inner store is shown: `amount`, or none while others wait ahead or a fresh ban holds.
+        // With the number of slots now in force.
         Quota quota;
-        Units amount = 0;
+        // The limit has one quota for all plans, and no override applies.
+        bool has_common_quota = false;
         std::shared_ptr<AutoLimit> auto_limit;
         WaitQueues::QueueSnapshot snapshot;
+        Standing standing = Standing::free;
         Duration banned_for{};
-        bool had_turn = false;
-        bool holds_slot = false;
+        // Once admitted: whether the store took it.
+        bool was_taken = false;
+
+        [[nodiscard]] bool is_for_slots() const { return limit->algorithm == Algorithm::concurrent; }
+        [[nodiscard]] bool is_held_back() const { return standing == Standing::behind || standing == Standing::banned; }
     };
+    using Standing = QueuedCharge::Standing;
 
     void copy_charges(const Charges& charges);
-    [[nodiscard]] Units amount_in_force(const QueuedCharge& claim) const;
+    void update_quota(QueuedCharge& queued) const;
+    void update_standing(QueuedCharge& queued, SteadyTime now) const;
+    [[nodiscard]] QueuedCharge* find_queued(std::size_t index);
+    [[nodiscard]] bool refuses(std::size_t index) const;
+    [[nodiscard]] bool can_wait(const QueuedCharge& queued) const;
+    [[nodiscard]] std::string_view lane_of(const QueuedCharge& queued) const;
+
     [[nodiscard]] Progress ask(Instant now);
     [[nodiscard]] Progress take_verdict(Instant now);
-    [[nodiscard]] QueuedCharge* find_claim_to_wait_for();
-    [[nodiscard]] Progress wait_for(QueuedCharge& claim, Instant now);
+    [[nodiscard]] QueuedCharge* find_queue_to_wait_in();
+    [[nodiscard]] Progress wait_in(QueuedCharge& queued, Instant now);
     [[nodiscard]] Progress admit(Instant now);
-    // `gave_up` is the claim whose queue would not keep it, if that is the cause.
-    Progress refuse(const QueuedCharge* gave_up, Instant now);
-    void correct_outcome(const QueuedCharge& claim, bool gave_up, Outcome& outcome, Instant now) const;
+    // `dropped_by` is the charge whose queue would not keep the request, if that is the cause.
+    Progress refuse(const QueuedCharge* dropped_by, Instant now);
+    void describe_drop(const QueuedCharge& queued, Outcome& outcome, Instant now) const;
     void leave_queue(WaitQueues::Departure why);
+    void report_cost(const Receipt& receipt, Units cost);
     void free_slots(const std::optional<UpstreamSample>& sample, Instant now);
 
     Host& host_;
@@ -84,16 +110,17 @@ private:
 
     Admission* admission_ = nullptr;
     SteadyTime arrived_;
+    SteadyTime asked_at_;
     Charges charges_;
-    std::vector<QueuedCharge> claims_;
+    std::vector<QueuedCharge> queued_;
     Admission inner_admission_;
     bool inner_is_deciding_ = false;
     Ledger* inner_ledger_ = nullptr;
 
     Waiter waiter_;
-    // The one whose room `waiter_` is in.
+    // The charge whose queue `waiter_` is in.
     QueuedCharge* awaited_ = nullptr;
-    bool queued_ = false;
+    bool has_waited_ = false;
 };
 
 }  // namespace headgate

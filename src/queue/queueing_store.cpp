@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "queue/queued_admission.hpp"
@@ -23,7 +24,7 @@ public:
         }
     }
     ~QueueingStore() override {
-        for (const auto& entry : undecided_) entry.second.queued->cancel();
+        for (const auto& entry : undecided_) entry.second.queued->cancel(WaitQueues::Departure::gone);
     }
 
     bool decide(Admission& admission, Instant now) override {
@@ -34,7 +35,7 @@ public:
         QueuedAdmission& queued = take_from_pool();
         const QueuedAdmission::Progress progress = queued.begin(admission, now);
         if (progress == QueuedAdmission::Progress::decided) {
-            if (admission.verdict.result != Result::allowed) retire(queued);
+            if (!admission.ticket) retire(queued);
             return true;
         }
         undecided_.emplace(&admission, Undecided{&queued, {}});
@@ -45,10 +46,23 @@ public:
     void cancel(Admission& admission) override {
         const auto found = undecided_.find(&admission);
         if (found == undecided_.end()) return inner_->cancel(admission);
-        QueuedAdmission& queued = *found->second.queued;
-        queued.cancel();
-        forget(queued);
-        retire(queued);
+        withdraw(*found->second.queued, WaitQueues::Departure::gone);
+    }
+
+    void recall_waiters() override {
+        const auto self = shared_from_this();
+        std::vector<std::pair<QueuePlace, Admission*>> recalled;
+        for (const auto& [admission, undecided] : undecided_) {
+            if (admission->on_recalled)
+                recalled.emplace_back(undecided.queued->place(), &undecided.queued->admission());
+        }
+        std::sort(recalled.begin(), recalled.end(), [](const auto& a, const auto& b) {
+            return std::tie(a.first.arrived, a.first.serial) < std::tie(b.first.arrived, b.first.serial);
+        });
+        // All leave before any returns, or the oldest would find itself behind the others.
+        for (const auto& [place, admission] : recalled)
+            withdraw(*undecided_.at(admission).queued, WaitQueues::Departure::other);
+        for (const auto& [place, admission] : recalled) admission->on_recalled(place);
     }
 
 private:
@@ -62,6 +76,12 @@ private:
         QueuedAdmission& queued = *spare_.back();
         spare_.pop_back();
         return queued;
+    }
+
+    void withdraw(QueuedAdmission& queued, WaitQueues::Departure why) {
+        queued.cancel(why);
+        forget(queued);
+        retire(queued);
     }
 
     void retire(QueuedAdmission& queued) override { spare_.push_back(&queued); }
@@ -80,6 +100,11 @@ private:
             delay, [control = controls_[charge.limit], key = charge.key] { control->queues.give_delayed_turn(key); });
     }
 
+    void offer_turn_after(Duration delay, const Charge& charge) override {
+        worker_.post_after(delay,
+                           [control = controls_[charge.limit], key = charge.key] { control->queues.offer_turn(key); });
+    }
+
     void on_inner_verdict(QueuedAdmission& queued) override {
         const Instant now = worker_.now();
         follow(queued, queued.take_late_verdict(now), now.steady);
@@ -96,7 +121,7 @@ private:
         } else if (progress == QueuedAdmission::Progress::decided) {
             Admission& admission = queued.admission();
             forget(queued);
-            if (admission.verdict.result != Result::allowed) retire(queued);
+            if (!admission.ticket) retire(queued);
             admission.on_decided();
         }
     }
@@ -109,7 +134,7 @@ private:
     // One timer serves all waiters, and runs only while there are any.
     void schedule_tick(SteadyTime now) {
         next_tick_ = deadlines_.begin()->first;
-        for (WaitQueues* room : queues_) next_tick_ = std::min(next_tick_, room->next_poll(now));
+        for (WaitQueues* queues : queues_) next_tick_ = std::min(next_tick_, queues->next_poll(now));
         worker_.post_after(next_tick_ - now, [weak = weak_from_this(), tick = ++ticks_] {
             if (const auto self = weak.lock(); self && self->ticks_ == tick) self->tick();
         });
@@ -124,7 +149,7 @@ private:
         }
         next_tick_ = SteadyTime::max();
         if (deadlines_.empty()) return;
-        for (WaitQueues* room : queues_) room->poll(now);
+        for (WaitQueues* queues : queues_) queues->poll(now);
         schedule_tick(now);
     }
 
@@ -140,7 +165,6 @@ private:
     std::set<std::pair<SteadyTime, QueuedAdmission*>> deadlines_;
     SteadyTime next_tick_ = SteadyTime::max();
     std::uint64_t ticks_ = 0;
-    // Last, so that it goes before the quotas that its receipts point to.
     std::shared_ptr<Store> inner_;
 };
 

@@ -8,19 +8,23 @@ namespace headgate {
 
 namespace {
 
-void report_queues(MetricSink& sink, const LimitSpec& limit, const WaitQueues::Statistics& room) {
+void report_queues(MetricSink& sink, const LimitSpec& limit, const WaitQueues::Statistics& queues) {
     sink.gauge("headgate_queue_depth", "Requests that wait for a slot.", {{"limit", limit.name}},
-               static_cast<double>(room.depth));
+               static_cast<double>(queues.depth));
     sink.histogram("headgate_queue_wait_seconds", "How long those that got a slot had waited for it.",
-                   {{"limit", limit.name}}, room.waits);
+                   {{"limit", limit.name}}, queues.waits);
     const auto report_dropped = [&](std::string_view reason, std::uint64_t count) {
         sink.counter("headgate_queue_dropped_total", "Requests that found no place in a queue, or left it unserved.",
                      {{"limit", limit.name}, {"reason", reason}}, static_cast<double>(count));
     };
-    report_dropped("full", room.full);
-    report_dropped("displaced", room.displaced);
-    report_dropped("timeout", room.expired);
-    report_dropped("disconnected", room.gone);
+    report_dropped("full", queues.full);
+    report_dropped("displaced", queues.displaced);
+    report_dropped("timeout", queues.expired);
+    report_dropped("disconnected", queues.gone);
+}
+
+WaitQueues::Resource resource_of(const LimitSpec& limit) {
+    return limit.algorithm == Algorithm::concurrent ? WaitQueues::Resource::slots : WaitQueues::Resource::tokens;
 }
 
 Units largest_amount(const LimitSpec& limit) {
@@ -105,11 +109,11 @@ public:
         inner_->report(sink);
         for (std::size_t i = 0; i < controls_.size(); ++i) {
             const LimitSpec& limit = (*limits_)[i];
+            if (has_queue(limit)) report_queues(sink, limit, controls_[i]->queues.statistics());
             if (limit.algorithm != Algorithm::concurrent || limit.quotas.empty()) continue;
             const Units amount = limit.adaptive ? controls_[i]->auto_limits.lowest() : largest_amount(limit);
             sink.gauge("headgate_concurrency_limit", "The slots of a concurrent limit, as set or as auto has found.",
                        {{"limit", limit.name}}, static_cast<double>(amount));
-            if (has_queue(limit)) report_queues(sink, limit, controls_[i]->queues.statistics());
         }
     }
 
@@ -134,12 +138,15 @@ private:
         if (!has_queue(limit) && !limit.adaptive) return nullptr;
         std::shared_ptr<QueueControl> control;
         for (std::size_t i = 0; i < controls_.size() && !control; ++i) {
-            if ((*limits_)[i].name == limit.name && (*limits_)[i].keyed_by == limit.keyed_by) control = controls_[i];
+            const LimitSpec& before = (*limits_)[i];
+            const bool is_same = before.name == limit.name && before.keyed_by == limit.keyed_by;
+            if (is_same && before.algorithm == limit.algorithm) control = controls_[i];
         }
         if (!control) control = std::make_shared<QueueControl>();
-        if (limit.queue) control->queues.configure(*limit.queue);
+        if (limit.queue) control->queues.configure(*limit.queue, resource_of(limit));
         if (limit.adaptive) control->auto_limits.set_bounds(*limit.adaptive);
-        const bool has_one_amount = limit.quotas.size() == 1 && !limit.adaptive;
+        const bool has_one_amount =
+            limit.quotas.size() == 1 && !limit.adaptive && limit.algorithm == Algorithm::concurrent;
         control->amount = has_one_amount ? limit.quotas.front().amount : QueueControl::several_amounts;
         return control;
     }

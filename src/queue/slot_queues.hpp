@@ -6,8 +6,8 @@
 
 namespace headgate {
 
-// Adds to any counters what a `concurrent` limit's `queue`, `fair` and `auto` ask for. `inner` goes on counting the
-// slots. Where no limit asks for these, `open` returns the inner store itself.
+// Adds to any counters the queues of `concurrent` limits and token buckets, and `concurrent: auto`. `inner` goes on
+// counting. Where no limit has these, `open` returns the inner store itself.
 [[nodiscard]] std::unique_ptr<Counters> with_slot_queues(std::unique_ptr<Counters> inner);
 
 }  // namespace headgate

@@ -9,8 +9,6 @@ namespace {
 using WaiterState = Waiter::State;
 
 constexpr Duration shared_poll_interval = std::chrono::milliseconds{10};
-// On one node, only requests from before a reload free their slots unannounced.
-constexpr Duration local_poll_interval = std::chrono::milliseconds{100};
 constexpr std::size_t queues_per_poll = 32;
 // A busy node would take back each slot that it frees before another had looked, so now and then it waits.
 constexpr Duration yield_length = shared_poll_interval * 3 / 2;
@@ -18,8 +16,9 @@ constexpr Duration yield_interval = std::chrono::milliseconds{250};
 
 }  // namespace
 
-void WaitQueues::configure(const SlotQueue& settings) {
+void WaitQueues::configure(const SlotQueue& settings, Resource resource) {
     const std::lock_guard lock{mutex_};
+    resource_ = resource;
     settings_ = settings;
 }
 
@@ -34,8 +33,8 @@ bool WaitQueues::join(Waiter& waiter, const QueueSnapshot& snapshot) {
     if (found == queues_.end()) found = queues_.emplace(waiter.key, Queue{}).first;
     Queue& queue = found->second;
 
-    if (queue.line.size() + queue.polling >= settings_.places + queue.delayed) {
-        auto* const loser = static_cast<Waiter*>(queue.line.find_displaceable(waiter.lane));
+    if (queue.waiting.size() + queue.polling >= settings_.places + queue.delayed) {
+        auto* const loser = static_cast<Waiter*>(queue.waiting.find_displaceable(waiter.lane));
         if (loser == nullptr) {
             ++statistics_.full;
             drop_if_idle(found);
@@ -46,13 +45,20 @@ bool WaitQueues::join(Waiter& waiter, const QueueSnapshot& snapshot) {
         loser->wake();
         ++statistics_.displaced;
     }
-    const bool first = queue.line.empty();
-    const bool outranks = !first && waiter.headroom > queue.line.most_headroom();
-    waiter.serial = ++arrivals_;
+    const bool first = queue.waiting.empty();
+    const bool outranks = !first && waiter.headroom > queue.waiting.most_headroom();
+    const bool returns = waiter.serial != 0;
+    if (!returns) waiter.serial = ++arrivals_;
     waiter.state = WaiterState::waiting;
-    queue.line.add(waiter);
+    queue.waiting.add(waiter);
     ++statistics_.depth;
 
+    if (resource_ == Resource::tokens) {
+        const bool was_refused_just_now = first && !snapshot.behind_others && snapshot.releases == releases_;
+        if (!was_refused_just_now && queue.waiting.front() == &waiter) offer_turn(queue);
+        return true;
+    }
+    if (returns) call(queue, WaiterState::polling);
     // There may be a slot for it that no release will announce: the store was not really asked, or not lately.
     if (outranks) call(queue, WaiterState::polling, waiter.headroom - 1);
     if (first && (snapshot.behind_others || snapshot.releases != releases_)) call(queue, WaiterState::polling);
@@ -70,9 +76,13 @@ void WaitQueues::resume_waiting(Waiter& waiter, SteadyTime now) {
     const bool may_have_overtaken = shared_store_ && waiter.state == WaiterState::called;
     Queue& queue = take_out(waiter)->second;
     waiter.state = WaiterState::waiting;
-    queue.line.put_back(waiter);
+    queue.waiting.put_back(waiter);
     ++statistics_.depth;
 
+    if (resource_ == Resource::tokens) {
+        if (waiter.releases_when_called != queue.releases || queue.waiting.front() != &waiter) offer_turn(queue);
+        return;
+    }
     const bool missed_a_release = waiter.releases_when_called != queue.releases && now >= queue.yield_until;
     call(queue, WaiterState::polling, may_have_overtaken || missed_a_release ? -1 : waiter.headroom);
 }
@@ -83,6 +93,10 @@ void WaitQueues::leave_served(Waiter& waiter, Units remaining, Duration waited, 
     Queue& queue = found->second;
     statistics_.waits.record(waited);
 
+    if (resource_ == Resource::tokens) {
+        offer_turn(queue);
+        return drop_if_idle(found);
+    }
     Units spare = remaining - static_cast<Units>(queue.open_turns()) - (now < queue.yield_until ? 1 : 0);
     while (spare > 0 && call(queue, WaiterState::called)) --spare;
     if (remaining == 0) call(queue, WaiterState::polling, waiter.headroom);
@@ -95,17 +109,24 @@ void WaitQueues::leave(Waiter& waiter, Departure why) {
     if (state == WaiterState::displaced) waiter.state = WaiterState::outside;
     if (waiter.state == WaiterState::outside) return;
 
+    // A turn that took nothing is not held against its lane.
+    const bool refunds_turn = resource_ == Resource::tokens && state != WaiterState::waiting;
+    const bool was_next = resource_ == Resource::tokens && queues_.find(waiter.key)->second.waiting.front() == &waiter;
     const auto found = take_out(waiter);
+    if (refunds_turn) found->second.waiting.correct_cost(waiter.lane, waiter.weight, -waiter.cost);
+    if (was_next || refunds_turn) offer_turn(found->second);
     if (why == Departure::expired) ++statistics_.expired;
     if (why == Departure::gone) ++statistics_.gone;
-    if (state != WaiterState::waiting) call(found->second, state);
+    if (state != WaiterState::waiting && !refunds_turn) call(found->second, state);
     drop_if_idle(found);
 }
 
 bool WaitQueues::expire(Waiter& waiter) {
     const std::lock_guard lock{mutex_};
     if (waiter.state != WaiterState::waiting) return false;
-    drop_if_idle(take_out(waiter));
+    const auto found = take_out(waiter);
+    if (resource_ == Resource::tokens) offer_turn(found->second);
+    drop_if_idle(found);
     ++statistics_.expired;
     return true;
 }
@@ -118,13 +139,13 @@ Duration WaitQueues::on_release(std::string_view key, SteadyTime now) {
     Queue& queue = found->second;
     ++queue.releases;
     if (shared_store_ && now >= queue.yield_until + yield_interval) {
-        // A new line is no sign of a node that hogs the slots: its first release only starts the clock.
+        // A new queue is no sign of a node that hogs the slots: its first release only starts the clock.
         const bool is_new = queue.yield_until == SteadyTime{};
         queue.yield_until = is_new ? now : now + yield_length;
         if (!is_new) return {};
     }
     const Duration delay = settings_.fair ? queue.spacer.delay_turn(now) : Duration{};
-    if (delay > Duration{} && !queue.line.empty()) {
+    if (delay > Duration{} && !queue.waiting.empty()) {
         ++queue.delayed;
         return delay;
     }
@@ -138,6 +159,25 @@ void WaitQueues::give_delayed_turn(std::string_view key) {
     --found->second.delayed;
     call(found->second, WaiterState::called);
     drop_if_idle(found);
+}
+
+void WaitQueues::offer_turn(std::string_view key) {
+    const std::lock_guard lock{mutex_};
+    if (const auto found = queues_.find(key); found != queues_.end()) offer_turn(found->second);
+}
+
+void WaitQueues::offer_turn(Queue& queue) {
+    if (queue.open_turns() == 0) call(queue, WaiterState::polling);
+}
+
+void WaitQueues::on_settled(std::string_view key, std::optional<std::string_view> lane, unsigned weight, Units change) {
+    const std::lock_guard lock{mutex_};
+    ++releases_;
+    const auto found = queues_.find(key);
+    if (found == queues_.end()) return;
+    ++found->second.releases;
+    if (lane) found->second.waiting.correct_cost(*lane, weight, change);
+    offer_turn(found->second);
 }
 
 void WaitQueues::note_shared_store() {
@@ -165,7 +205,7 @@ SteadyTime WaitQueues::next_poll(SteadyTime now) const {
 }
 
 Duration WaitQueues::poll_interval() const {
-    return shared_store_ ? shared_poll_interval : local_poll_interval;
+    return shared_store_ && resource_ == Resource::slots ? shared_poll_interval : longest_poll_interval;
 }
 
 WaitQueues::Statistics WaitQueues::statistics() const {
@@ -174,7 +214,7 @@ WaitQueues::Statistics WaitQueues::statistics() const {
 }
 
 bool WaitQueues::call(Queue& queue, Waiter::State as, Units above_headroom) {
-    auto* const waiter = static_cast<Waiter*>(queue.line.call_next(above_headroom));
+    auto* const waiter = static_cast<Waiter*>(queue.waiting.call_next(above_headroom));
     if (waiter == nullptr) return false;
     ++(as == WaiterState::called ? queue.called : queue.polling);
     waiter->state = as;
@@ -187,7 +227,7 @@ WaitQueues::Queues::iterator WaitQueues::take_out(Waiter& waiter) {
     const auto found = queues_.find(waiter.key);
     Queue& queue = found->second;
     if (waiter.state == WaiterState::waiting) {
-        queue.line.remove(waiter);
+        queue.waiting.remove(waiter);
     } else {
         --(waiter.state == WaiterState::called ? queue.called : queue.polling);
     }
@@ -197,7 +237,7 @@ WaitQueues::Queues::iterator WaitQueues::take_out(Waiter& waiter) {
 }
 
 void WaitQueues::drop_if_idle(Queues::iterator queue) {
-    if (queue->second.line.empty() && queue->second.open_turns() == 0) queues_.erase(queue);
+    if (queue->second.waiting.empty() && queue->second.open_turns() == 0) queues_.erase(queue);
 }
 
 }  // namespace headgate

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/histogram.hpp"
@@ -11,7 +12,7 @@
 
 namespace headgate {
 
-// A request that waits for a slot. Its own thread sets it up; from `join` until it leaves, only the room touches it.
+// A waiting request. Its own thread sets it up; from `join` until it leaves, only WaitQueues touches it.
 struct Waiter : QueueEntry {
     enum class State {
         outside,
@@ -24,19 +25,23 @@ struct Waiter : QueueEntry {
         displaced,
     };
 
-    // The counter whose slots it wants.
+    // The counter that it waits for.
     std::string_view key;
-    // Tells its own thread that it was called or displaced. Runs on any thread, under the room's lock.
+    // Tells its own thread that it was called or displaced. Runs on any thread, under the lock of WaitQueues.
     std::function<void()> wake;
 
     State state = State::outside;
     std::uint64_t releases_when_called = 0;
 };
 
-// The lines of one limit, one for each counter that has waiters, shared by all workers. It counts no slots: it only
-// says whose turn it is to ask the store. A turn that is not used is passed on, so no slot idles while someone waits.
+// One limit's queues, one for each counter that has waiters, shared by all workers. It counts nothing: it only says
+// whose turn it is to ask the store. A turn that is not used is passed on, so no slot idles while someone waits.
+// For a token bucket only the front of a queue asks, so that small requests cannot starve a large one.
 class WaitQueues {
 public:
+    // Queues are polled at least this often.
+    static constexpr Duration longest_poll_interval = std::chrono::milliseconds{100};
+
     // What an arrival saw before it asked the store.
     struct QueueSnapshot {
         // Others wait already, and it must not pass them.
@@ -44,7 +49,8 @@ public:
         std::uint64_t releases = 0;
     };
 
-    enum class Departure { expired, gone, refused_elsewhere };
+    enum class Resource { slots, tokens };
+    enum class Departure { expired, gone, other };
 
     struct Statistics {
         std::size_t depth = 0;
@@ -55,13 +61,13 @@ public:
         std::uint64_t gone = 0;
     };
 
-    void configure(const SlotQueue& settings);
+    void configure(const SlotQueue& settings, Resource resource);
 
     [[nodiscard]] QueueSnapshot snapshot(std::string_view key) const;
-    // False when its line is full.
+    // False when the queue is full. A waiter whose serial is not zero had that place before a reload.
     [[nodiscard]] bool join(Waiter& waiter, const QueueSnapshot& snapshot);
     [[nodiscard]] Waiter::State state_of(const Waiter& waiter) const;
-    // Its turn found no slot, so it goes back to the front.
+    // It did not fit in its turn, so it goes back to the front.
     void resume_waiting(Waiter& waiter, SteadyTime now);
     // Its turn got a slot, and `remaining` more are free.
     void leave_served(Waiter& waiter, Units remaining, Duration waited, SteadyTime now);
@@ -73,9 +79,13 @@ public:
     // Gives the next turn; or returns a delay, after which the caller must `give_delayed_turn`.
     [[nodiscard]] Duration on_release(std::string_view key, SteadyTime now);
     void give_delayed_turn(std::string_view key);
+    // For tokens: gives the front of the queue a turn, unless one is open.
+    void offer_turn(std::string_view key);
+    // For tokens: a request cost `change` more than it reserved. `lane` is set if it had waited.
+    void on_settled(std::string_view key, std::optional<std::string_view> lane, unsigned weight, Units change);
     // Other nodes share the slots, and do not say when they free one.
     void note_shared_store();
-    // Has a bounded number of lines look for slots that came free unannounced.
+    // Has a bounded number of queues look for what came free unannounced.
     void poll(SteadyTime now);
     [[nodiscard]] SteadyTime next_poll(SteadyTime now) const;
 
@@ -83,8 +93,8 @@ public:
 
 private:
     struct Queue {
-        FairQueue line;
-        // Waiters out of the line for their turn, by state.
+        FairQueue waiting;
+        // Waiters taken out for their turn, by state.
         std::size_t called = 0;
         std::size_t polling = 0;
         // Turns that `spacer` holds back.
@@ -100,12 +110,14 @@ private:
 
     [[nodiscard]] Duration poll_interval() const;
     static bool call(Queue& queue, Waiter::State as, Units above_headroom = -1);
+    static void offer_turn(Queue& queue);
     Queues::iterator take_out(Waiter& waiter);
     void drop_if_idle(Queues::iterator queue);
 
     mutable std::mutex mutex_;
     Queues queues_;
     SlotQueue settings_;
+    Resource resource_ = Resource::slots;
     bool shared_store_ = false;
     std::uint64_t releases_ = 0;
     std::uint64_t arrivals_ = 0;

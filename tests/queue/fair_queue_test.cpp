@@ -13,7 +13,7 @@ namespace {
 class LineOfLetters : public testing::Test {
 protected:
     QueueEntry& add(char lane, unsigned weight = 1, Units headroom = 0) {
-        places.push_back({names.emplace_back(1, lane), weight, headroom, places.size()});
+        places.push_back({names.emplace_back(1, lane), weight, 1, headroom, places.size()});
         line.add(places.back());
         return places.back();
     }

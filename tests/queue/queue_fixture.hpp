@@ -29,23 +29,26 @@ struct QueueClient {
     std::string key;
     std::size_t quota = 0;
     std::size_t worker = 0;
+    Units cost = 1;
+    // Whether a reload has it judged again, as the gateway's requests are.
+    bool follows_reloads = false;
+    bool check_only = false;
 };
 
 // A request that is charged to every limit.
 class QueuedRequest {
 public:
-    QueuedRequest(QueueWorker& worker, const QueueClient& client)
-        : loop_{worker.loop}, limits_{worker.limits}, store_{worker.store}, lane_{client.lane} {
-        for (LimitIndex i = 0; i < limits_->size(); ++i) {
-            const LimitSpec& limit = (*limits_)[i];
-            Charge& charge = charges_.add(i, limit.quotas[std::min(client.quota, limit.quotas.size() - 1)]);
-            charge.key = limit.keyed_by == "user" ? client.lane : client.key;
-            charge.lane = client.lane;
-            charge.weight = client.weight;
-        }
+    QueuedRequest(QueueWorker& worker, const QueueClient& client) : loop_{worker.loop}, lane_{client.lane} {
         admission_.charges = &charges_;
+        admission_.check_only = client.check_only;
         admission_.on_decided = [this] { EXPECT_TRUE(std::exchange(waiting_, false)) << "decided twice"; };
-        waiting_ = !store_->decide(admission_, loop_.now());
+        if (client.follows_reloads) {
+            admission_.on_recalled = [this, &worker, client](QueuePlace place) {
+                admission_.place = place;
+                ask(worker, client);
+            };
+        }
+        ask(worker, client);
     }
     QueuedRequest(const QueuedRequest&) = delete;
     ~QueuedRequest() { disconnect(); }
@@ -59,12 +62,28 @@ public:
     void finish(const std::optional<UpstreamSample>& sample = std::nullopt) {
         admission_.ticket.release(loop_.now(), sample);
     }
+    void settle(Units cost) { admission_.ticket.settle(0, cost, loop_.now()); }
     void fail_to_connect() { admission_.ticket.refund(loop_.now()); }
     void disconnect() {
         if (std::exchange(waiting_, false)) store_->cancel(admission_);
     }
 
 private:
+    void ask(const QueueWorker& worker, const QueueClient& client) {
+        limits_ = worker.limits;
+        store_ = worker.store;
+        charges_.clear();
+        for (LimitIndex i = 0; i < limits_->size(); ++i) {
+            const LimitSpec& limit = (*limits_)[i];
+            Charge& charge =
+                charges_.add(i, limit.quotas[std::min(client.quota, limit.quotas.size() - 1)], client.cost);
+            charge.key = limit.keyed_by == "user" ? client.lane : client.key;
+            charge.lane = client.lane;
+            charge.weight = client.weight;
+        }
+        waiting_ = !store_->decide(admission_, loop_.now());
+    }
+
     ManualExecutor& loop_;
     std::shared_ptr<const LimitSpecs> limits_;
     std::shared_ptr<Store> store_;
@@ -87,7 +106,7 @@ public:
         counters->configure(limits, workers[0].loop.now());
         for (QueueWorker& worker : workers) {
             worker.limits = limits;
-            worker.store = counters->open(worker.loop);
+            if (const auto before = std::exchange(worker.store, counters->open(worker.loop))) before->recall_waiters();
         }
     }
     QueuedRequest& send(const QueueClient& client = {}) {

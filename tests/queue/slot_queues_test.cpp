@@ -245,6 +245,47 @@ TEST(SlotQueue, SlotsTakenBeforeTheQueueWasAddedOrAfterItWasRemovedReachItsWaite
     EXPECT_TRUE(waiter.running());
 }
 
+TEST(SlotQueue, WaitersGoAtOnceWhateverEditFreesThem) {
+    LimitSpec dry_run = slots_limit(1, {10});
+    dry_run.dry_run = true;
+    const std::vector<LimitSpecs> edits{{}, {dry_run}, {slots_limit(6, {10})}, {slots_limit(5, {10}, "renamed")}};
+    for (const LimitSpecs& edited : edits) {
+        QueueNode node{{slots_limit(1, {10})}};
+        for (std::size_t i = 0; i < 6; ++i) node.send({.worker = i % 2, .follows_reloads = true});
+        node.reload(edited);
+        node.advance();
+        for (const QueuedRequest& request : node.requests) EXPECT_TRUE(request.running());
+    }
+}
+
+TEST(SlotQueue, RecalledWaitersKeepTheirOrderAndTheirDeadline) {
+    QueueNode node{{slots_limit(1, {10, 1s})}};
+    std::size_t sent = 0;
+    for (const char* name : {"a", "b", "c", "d", "e"})
+        node.send({.lane = name, .worker = sent++ % 2, .follows_reloads = true});
+    node.advance(600ms);
+    node.reload({per_minute(100), slots_limit(1, {10, 1s})});
+    node.advance();
+    for (std::size_t i = 0; i < 3; ++i) {
+        node.requests[i].finish();
+        node.advance();
+        EXPECT_TRUE(node.requests[i + 1].running()) << i;
+    }
+    node.advance(400ms);
+    EXPECT_TRUE(node.requests[4].refused());
+}
+
+TEST(SlotQueue, ACheckNeitherWaitsNorTakesASlot) {
+    QueueNode node{{slots_limit(1, {10}), per_minute(2)}};
+    EXPECT_EQ(node.send({.check_only = true}).verdict().result, Result::allowed);
+    QueuedRequest& holder = node.send();
+    const QueuedRequest& check = node.send({.check_only = true});
+    EXPECT_FALSE(check.waiting() || check.running() || check.refused());
+    holder.finish();
+    EXPECT_TRUE(node.send().running());
+    EXPECT_TRUE(node.send({.check_only = true}).refused());
+}
+
 // Two queued limits, with arrivals, ends, disconnects and deadlines at random.
 TEST(SlotQueue, NoLimitIsExceededAndNoSlotIdlesWhileSomeoneCouldUseIt) {
     LimitSpec each = slots_limit(2, {6, 700ms}, "each");
