@@ -334,5 +334,50 @@ TEST_F(StateFileTest, ItStartsOnAFullDiskAndComesBackIfDeleted) {
     EXPECT_EQ(start({hourly}, rebooted(1min)).look_up().remaining, 3);
 }
 
+TEST_F(StateFileTest, AFileThatWasEmptiedIsReported) {
+    {
+        Gate gate = start_stepped({hourly});
+        gate.send(2);
+        save(gate);
+        fs::resize_file(path, 0);
+        save(gate);
+        EXPECT_THAT(log.text(), HasSubstr("was changed by another program"));
+    }
+    EXPECT_EQ(start({hourly}).look_up().remaining, 3);
+    fs::resize_file(path, 0);
+    EXPECT_EQ(start({hourly}).look_up().remaining, 5);
+    EXPECT_THAT(log.text(), HasSubstr("is empty, so counting starts afresh"));
+}
+
+TEST_F(StateFileTest, DeletingTheLockOrMovingTheFileLetsNoSecondUserIn) {
+    Gate gate = start_stepped({hourly});
+    fs::remove(folder.path() / "state.lock");
+    EXPECT_THAT(failure_to_start(), HasSubstr("locked by another process"));
+    save(gate);
+    fs::rename(path, folder.path() / "moved");
+    EXPECT_THAT(failure_to_start(), HasSubstr("locked by another process"));
+    save(gate);
+    EXPECT_GT(fs::file_size(path), 0U);
+}
+
+TEST_F(StateFileTest, ALastSaveThatFailsIsReported) {
+    Gate gate = start({hourly});
+    const FileSizeLimit full{0};
+    gate.send(2);
+    gate.shut_down();
+    EXPECT_TRUE(gate.counters().last_save_failed());
+    EXPECT_THAT(log.text(), HasSubstr("the latest counters could not be saved"));
+}
+
+TEST_F(StateFileTest, WhatARunTimeQuotaSpentIsSaved) {
+    const Quota daily{4, {24h}, 4};
+    {
+        Gate gate = start({hourly});
+        EXPECT_EQ(gate.send(3, {.quota = daily}), 3);
+        gate.shut_down();
+    }
+    EXPECT_EQ(start({hourly}, rebooted(2h)).send(3, {.quota = daily}), 1);
+}
+
 }  // namespace
 }  // namespace headgate::test
