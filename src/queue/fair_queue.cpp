@@ -9,10 +9,8 @@ const QueueEntry* FairQueue::front() const {
 }
 
 void FairQueue::add(QueueEntry& entry) {
-    // Refunds can put a lane's turn before the virtual time, and a newcomer must not wait for it to catch up.
-    const double earliest = by_turn_.empty() ? virtual_time_ : std::min(virtual_time_, by_turn_.begin()->first.first);
     Lane& lane = unindex_lane(entry.lane);
-    if (lane.entries.empty()) lane.due = std::max(lane.due, earliest);
+    if (lane.entries.empty()) lane.due = std::max(lane.due, virtual_time_);
     lane.weight = std::max(entry.weight, 1U);
     lane.entries.emplace(entry.serial, &entry);
     index_lane(lane);
@@ -65,6 +63,8 @@ void FairQueue::correct_cost(std::string_view name, unsigned weight, Units chang
     const bool is_known = lanes_.contains(name);
     Lane& lane = unindex_lane(name);
     lane.due = (is_known ? lane.due : virtual_time_) + static_cast<double>(change) / std::max(weight, 1U);
+    // A refund can put a lane's turn before the virtual time, and a newcomer must not wait for it to catch up.
+    if (!lane.entries.empty()) virtual_time_ = std::min(virtual_time_, lane.due);
     index_lane(lane);
     forget_idle_lanes();
 }

@@ -34,7 +34,7 @@ TEST(TokenQueue, SmallRequestsDoNotPassALargeOneThatCameFirst) {
     const QueuedRequest& large = node.send({.cost = 90});
     node.advance(500ms);
     const QueuedRequest& small = node.send({.worker = 1});
-    node.advance(400ms);
+    for (int i = 0; i < 40; ++i) node.advance(10ms);
     EXPECT_TRUE(large.running());
     EXPECT_TRUE(small.waiting());
     node.advance(10ms);
