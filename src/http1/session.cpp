@@ -206,6 +206,8 @@ void Http1Session::abort() {
 
 Http1Session::Step Http1Session::wrap_up() {
     const std::uint64_t sent_before = codec_.bytes_sent();
+    // Before the client can see the reply's end, so that other workers already know this connection as idle.
+    if (!current_.stall_timeout_is_set) connection_->set_busy(false);
     const Io flushed = codec_.flush(!current_.keep_alive);
     if (flushed == Io::failed) return close();
     // While the reply waits, too: some clients read nothing until they have sent everything.

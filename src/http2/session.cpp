@@ -25,7 +25,6 @@ nghttp2_session* new_session(Http2Session::Role role, const Http2Session::Callba
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, wanted.stream_closed);
         // A window opens only as the other side takes the bytes: that is the backpressure.
         nghttp2_option_set_no_auto_window_update(options, 1);
-        nghttp2_option_set_no_closed_streams(options, 1);
         nghttp2_option_set_max_send_header_block_length(options, max_sent_block);
         const auto make =
             role == Http2Session::Role::server ? nghttp2_session_server_new2 : nghttp2_session_client_new2;

@@ -48,7 +48,7 @@ void remove_stale_socket(const HostPort& address, SocketAddress& local) {
     if (!S_ISSOCK(file.st_mode)) fail_to_listen(address, "a file that is not a socket has this path");
     const Descriptor probe{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     if (::connect(probe.get(), local.get(), local.length()) == 0 || errno == EAGAIN) {
-        fail_to_listen(address, "another process is listening on it");
+        fail_to_listen(address, "the socket is in use by another process");
     }
     require_to_listen(errno == ECONNREFUSED && ::unlink(address.unix_path().c_str()) == 0, address);
 }

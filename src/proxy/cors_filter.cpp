@@ -78,12 +78,14 @@ std::unique_ptr<Filter> make_cors_filter(RequestContext& request) {
     return std::make_unique<CorsFilter>(request);
 }
 
-void allow_any_origin(const RequestContext& request, Fields& reply) {
+void allow_any_origin(const RequestContext& request, LocalReply& local_reply) {
+    Fields& reply = local_reply.fields();
     if (reply.find("Access-Control-Allow-Origin")) return;
     // Without credentials, a script that sent cookies sees a network error. They are allowed only where the reply can
-    // hold nothing of the caller's, which a template could put there.
+    // hold nothing of the caller's, which a template or a reply that is no error could.
     const Settings& settings = request.settings();
-    allow_origin(*request.head->fields.find(FieldId::origin), !settings.replies_name_attributes,
+    const bool is_error = local_reply.status() >= 400 || local_reply.cause().limit != nullptr;
+    allow_origin(*request.head->fields.find(FieldId::origin), is_error && !settings.replies_name_attributes,
                  settings.exposed_headers, reply);
     reply.add("Vary", "Origin", FieldId::other);
 }

@@ -185,8 +185,7 @@ void Exchange::send_local_reply(LimitCheck::Ending charges) {
         scratch.limit_headers.add_to(reply.fields());
     }
     reply.fields().add("X-Request-Id", request_.id(), FieldId::x_request_id);
-    if (!request_.settings().cors && request_.head->fields.has(FieldId::origin))
-        allow_any_origin(request_, reply.fields());
+    if (!request_.settings().cors && request_.head->fields.has(FieldId::origin)) allow_any_origin(request_, reply);
     for (const auto& filter : request_.filters) filter->on_local_reply(reply);
     prepare_local_reply(reply);
     const std::size_t bytes = reply.write_to(*request_.client, request_.worker.loop.recent_instant().wall);

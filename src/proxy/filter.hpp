@@ -56,6 +56,7 @@ protected:
 // `wait`, and later calls `ClientStream::yield`. To reject the body, it answers `broken`.
 class BodyStage : public BodySource {
 public:
+    void read_from(BodySource& source) { source_ = &source; }
     [[nodiscard]] bool is_paused() const override { return source_->is_paused(); }
 
 protected:
@@ -63,7 +64,6 @@ protected:
     [[nodiscard]] BodySource& source() const { return *source_; }
 
 private:
-    friend class BodyChain;
     BodySource* source_ = nullptr;
 };
 
@@ -71,7 +71,7 @@ private:
 class BodyChain {
 public:
     void start(BodySource& source) { first_ = last_ = &source; }
-    void add(BodyStage& stage) { stage.source_ = std::exchange(last_, &stage); }
+    void add(BodyStage& stage) { stage.read_from(*std::exchange(last_, &stage)); }
 
     [[nodiscard]] bool has_stages() const { return last_ != first_; }
     BodySource* operator->() const { return last_; }

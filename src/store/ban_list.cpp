@@ -1,5 +1,7 @@
 #include "store/ban_list.hpp"
 
+#include <utility>
+
 namespace headgate {
 namespace {
 
