@@ -30,14 +30,15 @@ struct BehindProxies : testing::Test {
         Connection client = client_at("127.0.0.2");
         // None of these may hide the request or its sender.
         const std::vector<std::string> lies{"X-Forwarded-Uri: /", "X-Original-URI: /", "X-Forwarded-Method: GET",
-                                            "X-Forwarded-For: 192.0.2.1"};
+                                            "X-Forwarded-For: 192.0.2.1", "X-Original-URL: https://a/"};
         for (const std::string remaining : {"2", "1", "0"}) {
             const Message reply = client.request("POST", "/login?next=1", lies, "secret");
             EXPECT_EQ(reply.body, "ok");
             EXPECT_EQ(reply.field("X-RateLimit-Remaining"), remaining);
         }
-        const Message refused = client.request("POST", "/login", {}, "secret");
+        const Message refused = client.request("POST", "/login", {"Origin: https://app.test"}, "secret");
         EXPECT_EQ(refused.status, 429);
+        EXPECT_EQ(refused.field("Access-Control-Allow-Origin"), "https://app.test");
         EXPECT_EQ(refused.field("Content-Type"), "application/problem+json");
         EXPECT_EQ(refused.field("X-RateLimit-Limit"), "3");
         EXPECT_THAT(refused.field("Retry-After"), testing::MatchesRegex("[1-6][0-9]"));
@@ -47,6 +48,22 @@ struct BehindProxies : testing::Test {
         EXPECT_EQ(origin.requests().at(0).body, "secret");
     }
 
+    [[nodiscard]] Process start_nginx(const std::string& site) const {
+        std::string spools;
+        for (const char* kind : {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"})
+            spools += std::string{kind} + "_temp_path .;";
+        const std::string file =
+            folder.write("nginx.conf", "daemon off; master_process off; pid pid; events {}\nhttp { access_log off; " +
+                                           spools + site + "}");
+        return Process{{"nginx", "-p", folder.path(), "-e", "stderr", "-c", file}};
+    }
+    [[nodiscard]] Process start_caddy(std::uint16_t gateway_port) const {
+        const std::string file =
+            folder.write("Caddyfile", "{\nadmin off\nauto_https off\n}\n" + example("Caddyfile", gateway_port));
+        const std::string home = folder.path();
+        return Process{{"caddy", "run", "--config", file}, {"XDG_CONFIG_HOME=" + home, "XDG_DATA_HOME=" + home}};
+    }
+
     TempFolder folder;
     Origin origin;
     std::uint16_t front_port = free_port();
@@ -54,25 +71,40 @@ struct BehindProxies : testing::Test {
 
 TEST_F(BehindProxies, NginxAsksThroughAuthRequest) {
     const GatewayProcess gateway{example("decide.yaml", 0)};
-    std::string spools;
-    for (const char* kind : {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"})
-        spools += std::string{kind} + "_temp_path .;";
-    const std::string file =
-        folder.write("nginx.conf", "daemon off; master_process off; pid pid; events {}\nhttp { access_log off; " +
-                                       spools + example("nginx-auth-request.conf", gateway.port()) + "}");
-    const Process nginx{{"nginx", "-p", folder.path(), "-e", "stderr", "-c", file}};
+    const Process nginx = start_nginx(example("nginx-auth-request.conf", gateway.port()));
     await_front(nginx);
     expect_the_examples_limits();
 }
 
+TEST_F(BehindProxies, NginxChargesAPageOnceThoughIndexRedirectsIt) {
+    const GatewayProcess gateway{example("decide.yaml", 0)};
+    std::string site = example("nginx-auth-request.conf", gateway.port());
+    const std::string forwarding = "proxy_pass " + origin.url();
+    site.replace(site.find(forwarding), forwarding.size(), "root .; index index.html");
+    folder.write("index.html", "page");
+    const Process nginx = start_nginx(site);
+    await_front(nginx);
+    for (const std::string remaining : {"99", "98"}) {
+        const Message reply = client_at("127.0.0.2").get("/", {"Origin: https://app.test"});
+        EXPECT_EQ(reply.body + " " + reply.field("X-RateLimit-Remaining"), "page " + remaining);
+        EXPECT_FALSE(reply.has("Access-Control-Allow-Origin"));
+    }
+}
+
 TEST_F(BehindProxies, CaddyAsksThroughForwardAuth) {
     const GatewayProcess gateway{example("decide.yaml", 0)};
-    const std::string file =
-        folder.write("Caddyfile", "{\nadmin off\nauto_https off\n}\n" + example("Caddyfile", gateway.port()));
-    const std::string home = folder.path();
-    const Process caddy{{"caddy", "run", "--config", file}, {"XDG_CONFIG_HOME=" + home, "XDG_DATA_HOME=" + home}};
+    const Process caddy = start_caddy(gateway.port());
     await_front(caddy);
     expect_the_examples_limits();
+}
+
+TEST_F(BehindProxies, CaddySendsNoPlaceholderUpstreamWhenNoLimitMatches) {
+    const GatewayProcess gateway{"listen: {address: '127.0.0.1:0', mode: decide}"};
+    const Process caddy = start_caddy(gateway.port());
+    await_front(caddy);
+    EXPECT_FALSE(client_at("127.0.0.2").get("/").has("X-RateLimit-Limit"));
+    EXPECT_THAT(origin.requests().at(0).fields,
+                testing::Each(testing::Key(testing::Not(testing::StartsWith("X-Rate")))));
 }
 
 TEST_F(BehindProxies, ADecidingListenerJudgesWhatIsDescribedOrElseTheRequestItself) {
@@ -87,6 +119,10 @@ limits:
     EXPECT_EQ(first.field("Content-Length") + " " + first.field("X-RateLimit-Remaining"), "0 0");
     EXPECT_EQ(gateway.request("DELETE", "/a", {"Host: shop.test"}).status, 429);
     EXPECT_EQ(gateway.get("/", {"X-Original-URI: /a", "X-Forwarded-Uri: /b"}).status, 400);
+    // As ingress-nginx describes a request.
+    EXPECT_EQ(gateway.get("/", {"X-Original-Method: DELETE", "X-Original-URL: https://shop.test/a?b"}).status, 429);
+    EXPECT_EQ(gateway.get("/", {"X-Original-Method: DELETE", "X-Original-URL: https://shop.test?b"}).status, 200);
+    EXPECT_EQ(gateway.get("/", {"X-Original-URL: https://shop.test/a", "X-Forwarded-Uri: /b"}).status, 400);
 }
 
 TEST_F(BehindProxies, HaproxyNamesTheClientInEitherVersionBeforeHttpOrTls) {
