@@ -1,4 +1,4 @@
-#include "name_server.hpp"
+#include "app/name_server.hpp"
 
 #include <netdb.h>
 

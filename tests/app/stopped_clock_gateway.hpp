@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "app/gateway.hpp"
-#include "name_server.hpp"
+#include "app/name_server.hpp"
 #include "support/connection.hpp"
 #include "support/manual_executor.hpp"
 #include "support/process.hpp"
@@ -46,6 +46,8 @@ public:
     }
     [[nodiscard]] bool has_stopped() const { return has_stopped_; }
 
+    // Moves the clock at once.
+    void skip(Duration by) { clock_.advance(by); }
     // Moves the clock, once the worker has dealt with all that was sent to it before.
     void advance(Duration by) {
         catch_up();
@@ -58,6 +60,16 @@ public:
         EventLoop& worker = gateway_.worker_loop(0);
         worker.post([&] { worker.post_after({}, [&reached] { reached.set_value(); }); });
         reached.get_future().wait();
+    }
+
+    // Runs `task` on the worker's thread, and waits for it.
+    void on_worker(const std::function<void()>& task) {
+        std::promise<void> done;
+        gateway_.worker_loop(0).post([&] {
+            task();
+            done.set_value();
+        });
+        done.get_future().wait();
     }
 
     void move_name(const std::string& name, const std::string& address) { names_.move(name, address); }

@@ -126,7 +126,7 @@ TEST(OwnTimeouts, AtTheMaximumAStallingClientMakesRoomButOneThatWaitsForItsReply
     Connection stalled_upstream = listener.accept();
     EXPECT_TRUE(stalled_upstream.read_head().complete);
     EXPECT_TRUE(gateway.connect().awaits_close());
-    gateway.advance(2s);
+    gateway.advance_and_settle(2s);
     EXPECT_EQ(gateway.connect().request("CONNECT", "a:1").status, 501);
     EXPECT_TRUE(stalling.awaits_close());
     upstream.send(reply_text(200));

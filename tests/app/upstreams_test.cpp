@@ -47,6 +47,19 @@ TEST(Upstreams, WithNoneReachableItIs502AndNothingIsCharged) {
     EXPECT_EQ(gateway.connect().get("/").status, 429);
 }
 
+TEST(Upstreams, AnIdleConnectionIsGivenUpBeforeTheUpstreamWouldCloseIt) {
+    for (const auto& [timeouts, field] : {std::pair{"", "Keep-Alive: timeout=5"}, {"timeouts: {pool: 4s}\n", "A: b"}}) {
+        const Origin origin{[line = field](const Message&) { return reply_text(200, "", {line}); }};
+        StoppedClockGateway gateway{timeouts + ("upstream: " + origin.url())};
+        Connection client = gateway.connect();
+        for (const auto& [idle, connections] : {std::pair{0ms, 1U}, {3999ms, 1U}, {4000ms, 2U}}) {
+            gateway.advance(idle);
+            EXPECT_EQ(client.request("POST", "/").status, 200);
+            EXPECT_EQ(origin.connection_count(), connections);
+        }
+    }
+}
+
 TEST(Upstreams, TrafficFollowsANameThatAppearsAndThenMoves) {
     const Origin first{says("first"), "127.0.0.2", free_port()};
     const Origin second{says("second"), "127.0.0.3", first.port()};

@@ -1,3 +1,6 @@
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+
 #include "base/text.hpp"
 #include "fuzzing.hpp"
 #include "http1/body_decoder.hpp"
@@ -38,7 +41,27 @@ std::string decode_in_steps(Framing framing, std::string_view input, std::size_t
     return body + std::to_string(static_cast<int>(piece.next)) + " " + std::to_string(input.size());
 }
 
+// Either may refuse chunks that the other takes, but they must never read them differently.
+void check_chunks_against_beast(std::string_view input) {
+    boost::beast::http::request_parser<boost::beast::http::string_body> parser;
+    parser.eager(true);
+    const std::string text = "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n" + std::string{input};
+    boost::system::error_code error;
+    const std::size_t used = parser.put(boost::asio::buffer(text), error);
+    BodyDecoder decoder;
+    decoder.start({Framing::Kind::chunked});
+    std::string body;
+    for (BodyPiece piece{{}, BodyPiece::Next::more}; !input.empty() && piece.next == BodyPiece::Next::more;) {
+        piece = decoder.decode(input);
+        body += piece.bytes;
+    }
+    if (error || !parser.is_done() || !decoder.has_ended()) return;
+    test::insist(body == parser.get().body() && input.size() == text.size() - used,
+                 "chunks are read as Beast reads them");
+}
+
 void check_body(Framing framing, std::string_view input) {
+    if (framing.kind == Framing::Kind::chunked) check_chunks_against_beast(input);
     test::insist(decode_in_steps(framing, input, 1) == decode_in_steps(framing, input, input.size()),
                  "a body is the same however it is split");
 }
