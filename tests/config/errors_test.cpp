@@ -81,6 +81,34 @@ TEST(Errors, AnAliasBombIsRefused) {
     expect_error(yaml + "limits: *a29", "larger than 32 MiB");
 }
 
+TEST(Errors, InTemplatesAndForwarding) {
+    const Mistakes at_the_top{
+        {"request_headers: {set: {X-User: '{usr}'}}", "`{usr}` names nothing"},
+        {"request_headers: {set: {X-User: {user}}}", "put it in quotes"},
+        {"request_headers: {set: {X-Left: '{remaining}'}}", "only a limit has"},
+        {"request_headers: {set: {X-A: \"a\\r\\nX-B: b\"}}", "cannot be sent in a header"},
+        {"request_headers: {set: {Host: a}}", "a server's `host`"},
+        {"request_headers: {remove: [Transfer-Encoding]}", "sets `Transfer-Encoding` itself"},
+        {"response_headers: {remove: ['x-*-id']}", "may only end a name"},
+        {"response_headers: {}", "is empty"},
+        {"cors: {origins: ['https://app.test/page']}", "not an origin"},
+        {"cors: {origins: [app.test]}", "not an origin"},
+        {"cors: {origins: '*', credentials: true}", "name the origins"},
+        {"listen: {address: 80, socket_mode: 0660}", "only a Unix socket"},
+        {"listen: {address: 'unix:/run/a', socket_mode: rw}", "in octal"},
+        {"listen: ['unix:/run/a', 'unix:/run/a']", "choose another path"},
+        {"listen: unix:/" + std::string(200, 'a'), "at most 107 bytes"},
+        {"max: {buffered: 1KiB}", "1MiB or more"},
+        {"limits: {name: a, per: ip, rate: 1/s, advertise: {X-Wait: '{retry_after}'}}", "only a refusal has"}};
+    for (const auto& [yaml, words] : at_the_top) expect_error("upstream: http://a\n" + yaml, words);
+    const Mistakes in_a_server{{"buffer_requests: true", "add `max: {body: 10MiB}`"},
+                               {"strip_prefix: /a/*", "not a plain path"},
+                               {"strip_prefix: /", "changes nothing"},
+                               {"protocol: http3", "`protocol` cannot be"}};
+    for (const auto& [yaml, words] : in_a_server)
+        expect_error("servers: {name: a, upstream: 'http://a', " + yaml + "}", words);
+}
+
 TEST(Errors, InSettings) {
     const Mistakes mistakes{{"listen: 70000", "not an address"},
                             {"listen: [80, 127.0.0.1:80]", "listened on already"},

@@ -89,15 +89,14 @@ TEST(Settings, Redis) {
     const RedisSettings sentinel = settings_of(R"(store: {redis: {sentinel: {master: m, nodes: [a, "redis://:pw@b:1"]},
         user: u, password: p, prefix: gw, timeout: 1s, on_failure: reject}})")
                                        .store.redis.value();
-    EXPECT_EQ(sentinel, (RedisSettings{RedisTopology::sentinel,
-                                       {{{"a", 26379}}, {{"b", 1}, false, "", "pw"}},
-                                       "m",
-                                       "u",
-                                       "p",
-                                       "",
-                                       "gw",
-                                       1s,
-                                       OnRedisFailure::reject}));
+    EXPECT_EQ(sentinel, (RedisSettings{.topology = RedisTopology::sentinel,
+                                       .nodes = {{{"a", 26379}}, {{"b", 1}, false, "", "pw"}},
+                                       .master = "m",
+                                       .user = "u",
+                                       .password = "p",
+                                       .prefix = "gw",
+                                       .timeout = 1s,
+                                       .on_failure = OnRedisFailure::reject}));
     EXPECT_EQ(settings_of("store: {redis: {cluster: [a:1, b:2]}}").store.redis.value().topology,
               RedisTopology::cluster);
 }

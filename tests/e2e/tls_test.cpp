@@ -51,6 +51,18 @@ TEST_F(Tls, OlderVersionsAndPlainHttpAreRefused) {
     EXPECT_EQ(origin.request_count(), 0);
 }
 
+TEST_F(Tls, OfTwoCertificatesForOneNameAClientGetsTheKindThatItCanUse) {
+    const std::string stem = folder.path() / "rsa";
+    run_program({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/CN=rsa", "-addext",
+                 "subjectAltName=DNS:localhost,IP:127.0.0.1", "-keyout", stem + ".key", "-out", stem + ".pem"});
+    const GatewayProcess gateway =
+        start("[{certificate: site.pem, key: site.key}, {certificate: rsa.pem, key: rsa.key}]");
+    EXPECT_THAT(handshake(gateway, {"-servername", "localhost", "-sigalgs", "rsa_pss_rsae_sha256"}),
+                HasSubstr("CN = rsa"));
+    EXPECT_THAT(handshake(gateway, {"-noservername", "-tls1_2", "-cipher", "aRSA"}), HasSubstr("CN = rsa"));
+    EXPECT_THAT(handshake(gateway, {"-servername", "localhost"}), HasSubstr("CN = site"));
+}
+
 TEST_F(Tls, TheNameAskedForChoosesTheCertificate) {
     make_certificate(folder, "wild", "DNS:*.shop.test");
     make_certificate(folder, "exact", "DNS:api.shop.test");
