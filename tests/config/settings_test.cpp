@@ -91,7 +91,7 @@ TEST(Settings, Redis) {
                                        .store.redis.value();
     EXPECT_EQ(sentinel, (RedisSettings{.topology = RedisTopology::sentinel,
                                        .nodes = {{{"a", 26379}}, {{"b", 1}, false, "", "pw"}},
-                                       .master = "m",
+                                       .sentinel_master = "m",
                                        .user = "u",
                                        .password = "p",
                                        .prefix = "gw",
