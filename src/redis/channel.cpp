@@ -57,7 +57,7 @@ RedisConnection& RedisChannel::connection_to(const std::shared_ptr<RedisServer>&
     auto link = std::find_if(links_.begin(), links_.end(), [&](const Link& each) { return each.server == server; });
     if (link == links_.end()) link = links_.insert(link, {server, nullptr});
     if (link->connection == nullptr || link->connection->is_closed()) {
-        link->connection = RedisConnection::open(loop_.io(), server->endpoint);
+        link->connection = RedisConnection::open(loop_, server->endpoint);
     }
     return *link->connection;
 }

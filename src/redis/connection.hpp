@@ -3,15 +3,10 @@
 #include <functional>
 #include <memory>
 
+#include "net/event_loop.hpp"
+#include "net/tls.hpp"
 #include "redis/resp.hpp"
 #include "settings/settings.hpp"
-
-namespace boost::asio {
-class io_context;
-namespace ssl {
-class context;
-}
-}  // namespace boost::asio
 
 namespace headgate {
 
@@ -19,12 +14,10 @@ namespace headgate {
 struct RedisEndpoint {
     RedisNode node;
     // Set exactly when the node uses TLS.
-    std::shared_ptr<boost::asio::ssl::context> tls;
+    std::shared_ptr<const ClientTls> tls;
     // A second name that its certificate may bear: that of the server which told us of it.
     std::string known_as;
 };
-
-[[nodiscard]] std::shared_ptr<boost::asio::ssl::context> make_redis_tls(const RedisSettings& settings);
 
 // One pipelined connection, used on one thread. Any failure closes it for good, and no command is ever sent twice.
 class RedisConnection {
@@ -33,7 +26,7 @@ public:
     using OnReply = std::function<void(const RedisReply&)>;
 
     // Commands may be sent at once; they leave when it has connected and logged in.
-    [[nodiscard]] static std::shared_ptr<RedisConnection> open(boost::asio::io_context& io, RedisEndpoint endpoint);
+    [[nodiscard]] static std::shared_ptr<RedisConnection> open(EventLoop& loop, RedisEndpoint endpoint);
     virtual ~RedisConnection() = default;
 
     [[nodiscard]] virtual bool is_closed() const = 0;

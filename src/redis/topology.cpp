@@ -30,7 +30,10 @@ RedisLayout read_cluster_slots(const RedisReply& ranges, const HostPort& discove
 
 Topology::Topology(const RedisSettings& settings) : settings_{settings} {
     const auto uses_tls = [](const RedisNode& node) { return node.tls; };
-    if (std::any_of(settings.nodes.begin(), settings.nodes.end(), uses_tls)) tls_ = make_redis_tls(settings);
+    if (std::none_of(settings.nodes.begin(), settings.nodes.end(), uses_tls)) return;
+    UpstreamTls tls{.authorities = settings.authorities};
+    if (!settings.certificate.empty()) tls.client_certificate = Certificate{settings.certificate, settings.private_key};
+    tls_ = std::make_shared<ClientTls>(tls);
 }
 
 std::vector<RedisEndpoint> Topology::discovery_nodes(const RedisLayout& known) const {

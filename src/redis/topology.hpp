@@ -36,7 +36,7 @@ public:
 
 private:
     RedisSettings settings_;
-    std::shared_ptr<boost::asio::ssl::context> tls_;
+    std::shared_ptr<const ClientTls> tls_;
 };
 
 }  // namespace headgate
