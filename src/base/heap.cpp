@@ -1,12 +1,7 @@
 #include "base/heap.hpp"
 
 #include <malloc.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <unistd.h>
-
-#include <memory>
-#include <new>
 
 namespace headgate {
 
@@ -27,13 +22,6 @@ void release_free_memory() {
 #ifdef __GLIBC__
     ::malloc_trim(0);
 #endif
-}
-
-void delete_and_release_pages(void* block, std::size_t size) noexcept {
-    const auto page = static_cast<std::size_t>(::getpagesize());
-    void* first_page = block;
-    if (std::align(page, page, first_page, size) != nullptr) ::madvise(first_page, size / page * page, MADV_DONTNEED);
-    ::operator delete(block);
 }
 
 }  // namespace headgate

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 namespace headgate {
 
 // Stops glibc from saving up work and then doing it all under a lock that requests need: merging millions of small
@@ -10,8 +8,5 @@ void keep_heap_from_pausing();
 
 // Gives back what loading has left over. It pauses other threads, so it is for before they serve.
 void release_free_memory();
-
-// Gives the whole pages of a block back to the system at once, and frees it.
-void delete_and_release_pages(void* block, std::size_t size) noexcept;
 
 }  // namespace headgate

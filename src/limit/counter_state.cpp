@@ -3,6 +3,8 @@
 #include <memory>
 #include <new>
 
+#include "base/table_memory.hpp"
+
 namespace headgate {
 
 void CounterState::push_back(Bucket bucket) {
@@ -21,13 +23,21 @@ void CounterState::make_room() {
         return;
     }
     const std::uint32_t capacity = count + count / 2 + 3;
-    auto* block = new (::operator new(sizeof(Spill) + capacity * sizeof(Wide))) Spill{total(), 0, count, capacity};
+    const std::size_t bytes = Spill::bytes_for(capacity);
+    // Whole pages would waste much of a long list's memory.
+    void* const memory = bytes <= largest_shared_block ? allocate_table_memory(bytes) : ::operator new(bytes);
+    auto* block = new (memory) Spill{total(), 0, count, capacity};
     const Wide only = Wide::of(front());
     std::uninitialized_copy_n(spilled() ? spill()->begin() : &only, count, block->storage());
     clear();
     const std::uint64_t address = reinterpret_cast<std::uintptr_t>(block);
     std::memcpy(packed_.words, &address, sizeof address);
     packed_.words[2] = 1;
+}
+
+void CounterState::free_spill() {
+    const std::size_t bytes = Spill::bytes_for(spill()->capacity);
+    bytes <= largest_shared_block ? free_table_memory(spill(), bytes) : ::operator delete(spill());
 }
 
 void CounterState::reduce(std::size_t i, Units amount) {

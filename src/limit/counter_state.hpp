@@ -79,7 +79,7 @@ public:
     void erase(std::size_t i);
     void drop_front(std::size_t count);
     void clear() {
-        if (spilled()) ::operator delete(spill());
+        if (spilled()) free_spill();
         packed_ = {};
     }
 
@@ -133,6 +133,9 @@ private:
         std::uint32_t size;
         std::uint32_t capacity;
 
+        [[nodiscard]] static std::size_t bytes_for(std::uint32_t buckets) {
+            return sizeof(Spill) + buckets * sizeof(Wide);
+        }
         [[nodiscard]] Wide* storage() { return reinterpret_cast<Wide*>(this + 1); }
         [[nodiscard]] Wide* begin() { return storage() + first; }
     };
@@ -140,6 +143,7 @@ private:
     [[nodiscard]] bool spilled() const { return (packed_.words[2] & 1) != 0; }
     [[nodiscard]] Spill* spill() const { return reinterpret_cast<Spill*>(static_cast<std::uintptr_t>(packed_.wide())); }
     void make_room();
+    void free_spill();
 
     Packed packed_;
 };

@@ -4,6 +4,18 @@ namespace headgate {
 namespace {
 
 constexpr std::size_t keys_per_segment = 512;
+// What `new[]` stores before the entries.
+constexpr std::size_t array_head = sizeof(std::size_t);
+
+// About 1.6 places a key. A segment that takes whole pages fills them.
+std::uint32_t capacity_for(std::uint32_t keys) {
+    const std::size_t wanted = std::size_t{keys} * 8 / 5 + 3;
+    const std::size_t bytes = array_head + wanted * sizeof(KeyEntry);
+    if (bytes <= largest_shared_block) return static_cast<std::uint32_t>(wanted);
+    const std::size_t page = table_page_size();
+    const std::size_t pages = (bytes + (bytes < 3 * page ? page - 1 : page / 2)) / page;
+    return static_cast<std::uint32_t>((pages * page - array_head) / sizeof(KeyEntry));
+}
 
 }  // namespace
 
@@ -28,11 +40,11 @@ void KeyMap::Segment::erase(std::uint32_t hole) {
     --size;
 }
 
-// Leaves it 62% full; it grows again at 80%.
+// Leaves it about 62% full; it grows again at 80%.
 void KeyMap::Segment::resize_for(std::uint32_t keys) {
     Segment resized;
     if (keys > 0) {
-        resized.capacity = keys * 8 / 5 + 3;
+        resized.capacity = capacity_for(keys);
         resized.entries = std::make_unique<KeyEntry[]>(resized.capacity);
     }
     for (std::uint32_t i = 0; i < capacity; ++i) {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/heap.hpp"
+#include "base/table_memory.hpp"
 #include "limit/counter_state.hpp"
 #include "store/key_hash.hpp"
 
@@ -24,8 +24,8 @@ public:
     void set_unsaved(bool value) { key_.check = (key_.check & ~unsaved) | (value ? unsaved : 0); }
 
     // So that a table that shrinks gives its memory back, a segment at a time.
-    static void* operator new[](std::size_t size) { return ::operator new(size); }
-    static void operator delete[](void* block, std::size_t size) noexcept { delete_and_release_pages(block, size); }
+    static void* operator new[](std::size_t size) { return allocate_table_memory(size); }
+    static void operator delete[](void* block, std::size_t size) noexcept { free_table_memory(block, size); }
 
     CounterState state;
 
@@ -86,6 +86,15 @@ public:
         }
     }
 
+    template <class Visit>
+    void for_each(Visit visit) const {
+        for (const Segment& segment : segments_) {
+            for (std::uint32_t i = 0; i < segment.capacity; ++i) {
+                if (segment.entries[i].is_used()) visit(std::as_const(segment.entries[i]));
+            }
+        }
+    }
+
     // Erases a segment's entries for which `is_done` holds, and gives back the memory. Returns how many.
     template <class Predicate>
     std::size_t erase_if(std::size_t segment_index, Predicate is_done) {
@@ -95,7 +104,7 @@ public:
             while (segment.entries[i].is_used() && is_done(std::as_const(segment.entries[i]))) segment.erase(i);
         }
         size_ -= before - segment.size;
-        if (segment.size < segment.capacity / 4) segment.resize_for(segment.size);
+        if (segment.size < before && segment.size < segment.capacity / 4) segment.resize_for(segment.size);
         return before - segment.size;
     }
 

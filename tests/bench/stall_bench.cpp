@@ -102,6 +102,7 @@ void longest_stall_at_ten_million_keys(benchmark::State& state) {
         }};
         is_full.wait(false);
         while (limit.key_count() > busy_keys) counters->maintain(later);
+        while (release_table_memory() > 0) continue;
         state.counters["resident_mb_after"] = resident_bytes() / 1e6;
     }
     growing.report(state, "growing");

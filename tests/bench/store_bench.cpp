@@ -64,6 +64,7 @@ BENCHMARK(three_limits_with_hashing)
 
 double bytes_in_use() {
     malloc_trim(0);
+    while (release_table_memory() > 0) continue;
     return resident_bytes();
 }
 
