@@ -98,14 +98,15 @@ def server(command: Sequence[str], port: int, core: int | None = None) -> Iterat
 
 
 @contextlib.contextmanager
-def gateway(rules: str, core: int | None = MEASURED_CORE, file: Path | None = None) -> Iterator[Server]:
+def gateway(rules: str, core: int | None = MEASURED_CORE, file: Path | None = None,
+            binary: str = HEADGATE) -> Iterator[Server]:
     """headgate on a free port, which replaces PORT in `rules` or else becomes their `listen`."""
     port = free_port()
     with scratch() as folder:
         file = file or folder / "headgate.yaml"
         listens = re.search("^listen:", rules, re.M)
         file.write_text(rules.replace("PORT", str(port)) if listens else f"listen: 127.0.0.1:{port}\n{rules}")
-        with server([HEADGATE, "run", str(file)], port, core) as running:
+        with server([binary, "run", str(file)], port, core) as running:
             yield running
 
 
@@ -120,6 +121,13 @@ def nginx(http: str, core: int | None) -> Iterator[Server]:
             f"http {{ {spools} access_log off; keepalive_requests 1000000000; {http.replace('PORT', str(port))} }}")
         with server(["nginx", "-e", "/dev/null", "-c", str(folder / "nginx.conf")], port, core) as running:
             yield running
+
+
+def make_certificate(folder: Path) -> None:
+    """site.pem and site.key."""
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc",
+                    "-subj", "/CN=localhost", "-keyout", folder / "site.key", "-out", folder / "site.pem"],
+                   check=True, capture_output=True)
 
 
 def origin() -> contextlib.AbstractContextManager[Server]:

@@ -5,11 +5,12 @@ namespace {
 
 // Keeps one script call, during which Redis serves nobody else, to about a millisecond.
 constexpr std::size_t max_batch_items = 128;
+constexpr std::size_t usual_batch_items = 32;
+constexpr std::size_t usual_batch_bytes = 64 * usual_batch_items;
 // On Cluster, how many of the newest batches are searched for one of the same slot.
 constexpr std::size_t batches_searched = 64;
 // One that Redis works on, and one to follow it.
 constexpr std::size_t enough_batches_in_flight = 2;
-constexpr std::size_t answer_size = 1 + 7 * 8;
 
 enum AnswerFlag : unsigned char {
     allowed_flag = 1,
@@ -17,6 +18,8 @@ enum AnswerFlag : unsigned char {
     charged_flag = 8,
     late_flag = 16,
     unreadable_flag = 32,
+    // Allowed and charged, with only the first three numbers.
+    short_flag = 64,
 };
 
 void append_lua_short(std::string& out, std::size_t number) {
@@ -24,17 +27,32 @@ void append_lua_short(std::string& out, std::size_t number) {
     out.push_back(static_cast<char>(number >> 8));
 }
 
+std::size_t answer_size(char flags) {
+    return 1 + 8 * ((flags & short_flag) != 0 ? 3 : 7);
+}
+
+// Whether it is exactly `count` answers.
+bool holds_answers(std::string_view text, std::size_t count) {
+    std::size_t offset = 0;
+    for (; count > 0 && offset < text.size(); --count) offset += answer_size(text[offset]);
+    return count == 0 && offset == text.size();
+}
+
 RedisAnswer read_answer(const char* bytes) {
     const auto number = [&](std::size_t i) { return read_lua_number(bytes + 1 + i * 8); };
+    if ((*bytes & short_flag) != 0) {
+        return {
+            .allowed = true, .charged = true, .spent = number(0), .reset = to_duration(number(1)), .mark = number(2)};
+    }
     return {.allowed = (*bytes & allowed_flag) != 0,
             .newly_banned = (*bytes & newly_banned_flag) != 0,
             .charged = (*bytes & charged_flag) != 0,
             .spent = number(0),
             .reset = to_duration(number(1)),
-            .retry_after = number(2) < 0 ? never : to_duration(number(2)),
-            .delay = to_duration(number(3)),
-            .banned_for = to_duration(number(4)),
-            .mark = number(5),
+            .retry_after = number(3) < 0 ? never : to_duration(number(3)),
+            .delay = to_duration(number(4)),
+            .banned_for = to_duration(number(5)),
+            .mark = number(2),
             .leased = number(6)};
 }
 
@@ -73,6 +91,10 @@ RedisBatcher::Batch& RedisBatcher::batch_for(ClusterSlot slot, const RedisServer
     Batch& batch = open_.emplace_back();
     batch.slot = slot;
     batch.clock_lead = server.clock_lead;
+    batch.value_format = server.value_format;
+    batch.keys.reserve(usual_batch_bytes);
+    batch.script.reserve(usual_batch_bytes);
+    batch.operations.reserve(usual_batch_items);
     return batch;
 }
 
@@ -117,7 +139,7 @@ void RedisBatcher::send(Batch& batch) {
     // A Redis that thaws must not charge for requests that were decided without it. The margin is for redirects, and
     // for the error in our idea of its clock.
     append_lua_number(times, redis_time + 3 * to_micros(channel_.fleet().settings.timeout));
-    batch.script.insert(0, times);
+    batch.script.insert(0, times += batch.value_format);
 
     ScriptCall call{&batch_script(), batch.slot};
     call.word_count = 1 + batch.key_count + 1 + batch.rules.size();
@@ -135,16 +157,16 @@ void RedisBatcher::send(Batch& batch) {
 void RedisBatcher::deliver(const std::vector<Operation>& operations, std::size_t item_count, const RedisReply& reply) {
     --batches_in_flight_;
     if (!open_.empty()) schedule_flush();
-    const bool is_whole = !reply.failed() && reply.text().size() == item_count * answer_size;
-    std::size_t offset = 0;
+    std::string_view rest = reply.text();
+    const bool is_whole = !reply.failed() && holds_answers(rest, item_count);
     for (const Operation& operation : operations) {
-        const char flags = is_whole ? reply.text()[offset] : char{late_flag};
+        const char flags = is_whole ? rest.front() : char{late_flag};
         if ((flags & unreadable_flag) != 0) ++channel_.fleet().unreadable_keys;
         answers_.clear();
-        for (std::size_t i = 0; i < operation.items && (flags & (late_flag | unreadable_flag)) == 0; ++i) {
-            answers_.push_back(read_answer(reply.text().data() + offset + i * answer_size));
+        for (std::size_t i = 0; is_whole && i < operation.items; ++i) {
+            if ((flags & (late_flag | unreadable_flag)) == 0) answers_.push_back(read_answer(rest.data()));
+            rest.remove_prefix(answer_size(rest.front()));
         }
-        offset += operation.items * answer_size;
         if (operation.on_answers) operation.on_answers(answers_);
     }
 }

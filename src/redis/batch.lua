@@ -1,16 +1,17 @@
 -- Runs a batch of operations, each on one or more counters. redis/batch.cpp writes the arguments and reads the reply.
 --   KEYS      for each item its counter, and for `concurrent` also its slots
---   ARGV[1]   the time (0 for Redis's own), the time after which nobody awaits the answers, and the operations
+--   ARGV[1]   the time (0 for Redis's own), the time after which nobody awaits the answers, the format to write, and
+--             the operations
 --   ARGV[2..] the rules that the items refer to
--- Each counter is read once and written once, however many items use it.
--- luacheck: read globals redis struct KEYS ARGV meters
+-- Each counter is read once and written once, however many items use it. Decisions that shortcuts.lua can make are
+-- made here; operations.lua, which costs more to load than a few of those, does all else.
+-- luacheck: read globals redis struct KEYS ARGV load_shortcuts load_operations
 
-local pack, decode, min, max, call = struct.pack, struct.unpack, math.min, math.max, redis.call
-local FORMAT, NEVER, SLOT_LEASE = '1', -1, 30e6
-local ALLOWED, BANNED, NEWLY_BANNED, CHARGED, LATE, UNREADABLE = 1, 2, 4, 8, 16, 32
+local pack, decode, call, keys = struct.pack, struct.unpack, redis.call, KEYS
+local DECIDE, ITEM_SIZE, SHORT_ANSWER = 1, 51, 64
 
 local script = ARGV[1]
-local now, deadline, cursor = decode('<dd', script)
+local now, deadline, format, cursor = decode('<ddB', script)
 -- A clock that the caller supplies may stand still, while keys expire by the real one.
 local expiry_slack = now == 0 and 1e6 or 3600e6
 if now == 0 then
@@ -18,270 +19,100 @@ if now == 0 then
     now = time[1] * 1e6 + time[2]
 end
 
-local function whole(number) return string.format('%d', number) end
-local function expire(key, time) call('PEXPIRE', key, whole((max(time - now, 0) + expiry_slack) / 1000)) end
-
--- Slots are a sorted set of their own: each has a name, and a time when it is gone unless renewed.
-local slots = {}
-function slots.spent(_, item) return call('ZCOUNT', item.slots, whole(now + 1), '+inf') end
-function slots.until_free() return 1e6 end
-
-function slots.charge(_, item)
-    call('ZADD', item.slots, whole(now + SLOT_LEASE), FORMAT .. ':' .. whole(item.member))
-    call('ZREMRANGEBYSCORE', item.slots, '-inf', whole(now))
-    expire(item.slots, now + SLOT_LEASE)
-    return '', 0
-end
-
-function slots.refund(_, item)
-    call('ZREM', item.slots, FORMAT .. ':' .. whole(item.member))
-    return ''
-end
-
-local rules = {}
+local shortcuts, rules = load_shortcuts(), {}
 for i = 2, #ARGV do
-    local rule, kind, dry_run, provisional, at = {starts = {}}
-    kind, rule.field, dry_run, provisional, at = decode('<ssBB', ARGV[i])
-    rule.window, rule.step, rule.longest_delay, rule.ban, rule.first_window, at = decode('<ddddd', ARGV[i], at)
-    while at < #ARGV[i] do rule.starts[#rule.starts + 1], at = decode('<d', ARGV[i], at) end
-    rule.meter, rule.dry_run = meters[kind] or slots, dry_run == 1
-    rule.unsettled_field = provisional == 1 and rule.field .. '/unsettled'
+    local text, starts = ARGV[i], {}
+    local kind, field, dry_run, provisional, window, step, longest_delay, ban, first_window, at =
+        decode('<ssBBddddd', text)
+    while at < #text do starts[#starts + 1], at = decode('<d', text, at) end
+    local rule = {
+        kind = kind, field = field, dry_run = dry_run == 1,
+        unsettled_field = provisional == 1 and field .. '/unsettled',
+        window = window, step = step, longest_delay = longest_delay, ban = ban, first_window = first_window,
+        starts = starts, shortcut = provisional == 0 and shortcuts[kind],
+    }
+    if kind == 'sliding' then
+        local rest = math.fmod(now, step)
+        rule.tag = pack('<c2I6I6', field:sub(-4) == '/usd' and '2D' or '2S', window, step)
+        rule.stamp = rest > 0 and now - rest + step or now
+    end
     rules[i - 1] = rule
 end
 
--- A counter is a hash: `format`, `ends` (when all of it is over), `ban`, and a state for each window in use.
-local counters, changed = {}, {}
+local lifetimes = {}
 
-local function counter_at(key)
-    local counter = counters[key]
-    if counter then return counter end
-    local stored, fields = redis.pcall('HGETALL', key), {}
-    for i = 1, #stored, 2 do fields[stored[i]] = stored[i + 1] end
-    counter = {
-        key = key, fields = fields, unreadable = stored.err or (#stored > 0 and fields.format ~= FORMAT),
-        ends = tonumber(fields.ends) or 0, ban = tonumber(fields.ban) or 0, changes = false,
-    }
-    counters[key] = counter
-    return counter
+-- In milliseconds, as text. Many keys of a batch end together.
+local function lifetime(ends)
+    local text = lifetimes[ends] or string.format('%d', (math.max(ends - now, 0) + expiry_slack) / 1000)
+    lifetimes[ends] = text
+    return text
 end
 
--- `item` is given for a state, whose end is worked out once, when it is saved.
-local function put(counter, field, value, item)
-    if not counter.changes then
-        counter.changes = {}
-        changed[#changed + 1] = counter
-    end
-    counter.fields[field], counter.changes[field] = value, item or false
+-- By key: the string that it holds, false if it holds none, and nil once operations.lua has taken it over.
+local stored = {}
+-- By key: true if `stored` has yet to be written, or the new end if that has moved too.
+local unwritten = {}
+if format == 2 then
+    local found = call('MGET', unpack(keys))
+    for i = 1, #keys do stored[keys[i]] = found[i] end
 end
 
-local function save(counter)
-    local words, ends = {'HSET', counter.key, 'format', FORMAT}, max(counter.ban, now)
-    for field, item in pairs(counter.changes) do
-        local value = counter.fields[field]
-        words[#words + 1] = field
-        words[#words + 1] = value
-        if item and value ~= '' then ends = max(ends, item.rule.meter.ends(value, item, now)) end
-    end
-    if ends <= counter.ends then return call(unpack(words)) end
-    -- A second to spare saves a busy key from moving its expiry each time.
-    ends = ends + 1e6
-    words[#words + 1] = 'ends'
-    words[#words + 1] = whole(ends)
-    call(unpack(words))
-    expire(counter.key, ends)
+local function write(key, ends)
+    if ends == true then return call('SET', key, stored[key], 'KEEPTTL') end
+    call('SET', key, stored[key], 'PX', lifetime(ends))
 end
 
-local function state_of(item) return item.counter.fields[item.rule.field] or '' end
-
-local function put_state(item, state)
-    if state ~= state_of(item) then put(item.counter, item.rule.field, state, item) end
+local function take_over(key)
+    if unwritten[key] then write(key, unwritten[key]) end
+    local value = stored[key]
+    stored[key], unwritten[key] = nil, nil
+    return value
 end
 
--- What is charged for requests that await their reply. A node that dies leaves some, which go with what is spent.
-local function unsettled_of(item)
-    local field = item.rule.unsettled_field
-    return field and min(tonumber(item.counter.fields[field]) or 0, item.spent) or 0
-end
+local answers, answered, next_key = {}, 0, 1
+local new_values, new_ends = {}, {}
 
-local function add_unsettled(item, change)
-    local field = item.rule.unsettled_field
-    if field then put(item.counter, field, whole(max(0, unsettled_of(item) + change))) end
-end
-
-local function put_ban(item, length)
-    item.counter.ban = now + length
-    put(item.counter, 'ban', whole(now + length))
-end
-
-local function charge(item, lease)
-    local state
-    state, item.mark = item.rule.meter.charge(state_of(item), item, now, lease)
-    put_state(item, state)
-    item.flags, item.spent = item.flags + CHARGED, item.spent + item.adds
-end
-
-local function measure(item)
-    item.spent = item.capacity > 0 and item.rule.meter.spent(state_of(item), item, now) or 0
-end
-
-local function fits(item)
-    local meter, state = item.rule.meter, state_of(item)
-    measure(item)
-    if item.capacity == 0 then
-        item.retry = NEVER
-        return false
-    end
-    if meter.knows and meter.knows(state, item, now) then item.adds = 0 end
-    if item.adds == 0 then return true end
-    local excess = item.spent + item.promised + item.cost - item.capacity
-    if excess > 0 then item.retry = excess > item.spent and NEVER or meter.until_free(state, item, excess, now) end
-    local delay = meter.delay and meter.delay(state, item, now) or 0
-    if delay > item.rule.longest_delay and item.retry ~= NEVER then
-        item.retry = max(item.retry, delay - item.rule.longest_delay)
-    end
-    if excess > 0 or delay > item.rule.longest_delay then return false end
-    item.delay = delay
-    return true
-end
-
-local function show_ban(item)
-    if item.counter.ban <= now then return false end
-    item.flags, item.delay = item.flags + BANNED, 0
-    if item.retry ~= NEVER then item.retry = max(item.retry, item.counter.ban - now) end
-    item.ban_left = item.counter.ban - now
-    return true
-end
-
-local function judge(item)
-    local allowed = fits(item)
-    if not allowed and not item.looks and item.rule.ban > 0 and item.counter.ban <= now then
-        local unsettled = unsettled_of(item)
-        if unsettled == 0 or item.spent - unsettled + item.cost > item.capacity then
-            put_ban(item, item.rule.ban)
-            item.flags = NEWLY_BANNED
-        end
-    end
-    item.allowed = not show_ban(item) and allowed
-    if item.allowed then item.flags = ALLOWED end
-    return item.allowed
-end
-
-local function note_reset(item)
-    if item.spent == 0 then return end
-    item.reset = item.rule.meter.until_free(state_of(item), item, max(1, item.spent - item.capacity + 1), now)
-end
-
-local function takes_charge(item) return item.allowed and item.cost > 0 and not item.looks end
-
-local function decide(items, may_charge)
-    for i, item in ipairs(items) do
-        for j = 1, i - 1 do
-            local other = items[j]
-            if other.counter == item.counter and other.rule.field == item.rule.field and takes_charge(other)
-                and (item.member == 0 or item.member ~= other.member) then
-                item.promised = item.promised + other.adds
-            end
-        end
-        may_charge = (judge(item) or item.rule.dry_run or item.looks) and may_charge
-    end
-    for _, item in ipairs(items) do
-        if may_charge and takes_charge(item) then
-            add_unsettled(item, item.cost)
-            charge(item, 0)
-            if item.promised > 0 then measure(item) end
-        end
-        note_reset(item)
-    end
-end
-
--- Takes `cost` or nothing; and, as far as they fit, `member` units for requests that wait and `other` in all.
--- Units beyond those that wait may be used for `mark` microseconds. Says how many in `other`, how long in `delay`.
-local function lease(item)
-    local wanted, length = item.other, item.mark
-    item.other = 0
-    if judge(item) then
-        item.cost = min(wanted, item.capacity - item.spent)
-        local longest = item.rule.meter.longest_lease
-        item.delay = item.cost > item.member and min(length, longest and longest(item, now) or length) or 0
-        if item.cost > 0 then
-            item.other, item.adds = item.cost, item.cost
-            charge(item, item.delay)
-        end
-    end
-    note_reset(item)
-end
-
--- A charge of `cost` ends at `other`.
-local function settle(item)
-    local charged, final = item.cost, item.other
-    if item.rule.unsettled_field and charged > 0 then
-        measure(item)
-        add_unsettled(item, -charged)
-    end
-    item.cost = math.abs(final - charged)
-    if final < charged then put_state(item, item.rule.meter.refund(state_of(item), item, item.mark, now)) end
-    if final > charged then charge(item, 0) end
-end
-
-local function read(item)
-    measure(item)
-    show_ban(item)
-    note_reset(item)
-end
-
-local function reset(item)
-    local counter = item.counter
-    call('DEL', counter.key)
-    counter.fields, counter.changes, counter.ends, counter.ban = {}, counter.changes and {}, 0, 0
-end
-
-local function each(work)
-    return function(items)
-        for _, item in ipairs(items) do work(item) end
-    end
-end
-
--- In the order of RedisVerb. The first three are void once the caller has stopped waiting.
-local verbs = {
-    function(items) decide(items, true) end,
-    function(items) decide(items, false) end,
-    each(lease),
-    each(settle),
-    each(read),
-    each(reset),
-    each(function(item) put_ban(item, item.other) end),
-    each(function(item) put_state(item, item.rule.meter.credit(state_of(item), item)) end),
-}
-
-local next_key, answers = 1, {}
-
-local function read_item()
-    local rule, looks, amount, capacity, cost, member, mark, other
-    rule, looks, amount, capacity, cost, member, mark, other, cursor = decode('<HBdddddd', script, cursor)
-    local item = {
-        rule = rules[rule], counter = counter_at(KEYS[next_key]), amount = amount, capacity = capacity, cost = cost,
-        member = member, mark = mark, other = other, flags = 0, spent = 0, reset = 0, retry = 0, delay = 0,
-        ban_left = 0, allowed = false, adds = cost, looks = looks == 1, promised = 0,
-    }
-    next_key = next_key + 1
-    if item.rule.meter == slots then item.slots, next_key = KEYS[next_key], next_key + 1 end
-    return item
-end
-
-while cursor <= #script do
-    local items, verb, count = {}
-    verb, count, cursor = decode('<BH', script, cursor)
-    local failure = verb <= 3 and now > deadline and LATE
+-- Charges all of a decision's items and returns true, or changes nothing.
+local function decide_quickly(count)
+    local at = cursor
     for i = 1, count do
-        items[i] = read_item()
-        failure = items[i].counter.unreadable and UNREADABLE or failure
+        local rule, looks, amount, capacity, cost = decode('<HBddd', script, at)
+        local key = keys[next_key + i - 1]
+        local value = stored[key]
+        rule, at = rules[rule], at + ITEM_SIZE
+        if not rule.shortcut or value == nil or looks == 1 or cost == 0 or capacity == 0 then return false end
+        for earlier = next_key, next_key + i - 2 do
+            if keys[earlier] == key then return false end
+        end
+        -- MGET does not tell a missing key from a hash of format 1.
+        if not value and next(redis.pcall('HGETALL', key)) then return false end
+        local spent, reset, mark
+        value, spent, reset, mark, new_ends[i] = rule.shortcut(value, rule, amount, capacity, cost, now)
+        if not value then return false end
+        new_values[i], answers[answered + i] = value, pack('<Bddd', SHORT_ANSWER, spent, reset, mark)
     end
-    if not failure then verbs[verb](items) end
-    for _, item in ipairs(items) do
-        answers[#answers + 1] = pack('<Bddddddd', failure or item.flags, item.spent, item.reset, item.retry, item.delay,
-                                     item.ban_left, item.mark, item.other)
+    for i = 1, count do
+        local key = keys[next_key + i - 1]
+        stored[key], unwritten[key] = new_values[i], new_ends[i] or unwritten[key] or true
+    end
+    cursor, next_key, answered = at, next_key + count, answered + count
+    return true
+end
+
+local operations
+while cursor <= #script do
+    local verb, count
+    verb, count, cursor = decode('<BH', script, cursor)
+    if verb ~= DECIDE or now > deadline or not decide_quickly(count) then
+        operations = operations or load_operations({
+            script = script, now = now, is_late = now > deadline, format = format, rules = rules, answers = answers,
+            lifetime = lifetime, take_over = take_over,
+        })
+        cursor, next_key = operations.run(verb, count, cursor, next_key, answered)
+        answered = answered + count
     end
 end
 
-for _, counter in ipairs(changed) do save(counter) end
+for key, ends in pairs(unwritten) do write(key, ends) end
+if operations then operations.save() end
 return table.concat(answers)

@@ -3,7 +3,6 @@
 #include "redis/ban_index.hpp"
 #include "redis/monitor.hpp"
 #include "redis/redis_worker.hpp"
-#include "store/local_counters.hpp"
 
 namespace headgate {
 namespace {
@@ -115,6 +114,8 @@ public:
         sink.gauge("headgate_redis_up", "Whether every Redis master works and decides requests.", {},
                    fleet_->healthy && !fleet_->decisions_fail ? 1 : 0);
         sink.gauge("headgate_redis_nodes", "Gateways last seen on this Redis.", {}, static_cast<double>(fleet_->nodes));
+        sink.gauge("headgate_redis_format", "The format in which counters are written to Redis.", {},
+                   fleet_->writes_old_format ? 1 : newest_value_format);
         count("headgate_redis_calls_total", "Script calls sent to Redis, heartbeats aside.", fleet_->calls);
         count("headgate_redis_errors_total", "Script calls that failed or timed out.", fleet_->failed_calls);
         count("headgate_redis_fallbacks_total", "Requests decided by on_failure.", fleet_->decided_without);
@@ -166,9 +167,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Counters> make_redis_counters(const RedisSettings& settings, EventLoop& control,
-                                              const std::vector<EventLoop*>& workers, Log& log,
-                                              const Clock* script_clock) {
+std::unique_ptr<LocalCounters> make_redis_counters(const RedisSettings& settings, EventLoop& control,
+                                                   const std::vector<EventLoop*>& workers, Log& log,
+                                                   const Clock* script_clock) {
     return std::make_unique<RedisCounters>(std::make_shared<Fleet>(settings, script_clock), control, workers, log);
 }
 

@@ -12,11 +12,16 @@ RedisScript make_script(const std::string& text) {
 }  // namespace
 
 const RedisScript& batch_script() {
-    // Redis has no `require`, so the one file is made a value in the other.
-    static const RedisScript script = make_script(
-        "local meters = (function() "
+    // Redis has no `require`, so each file is made a function in the last.
+    static const RedisScript script = make_script(std::string{"local function load_meters() "} +
 #include "meters.lua.inc"
-        "end)()\n"
+                                                  "end local function load_values() "
+#include "values.lua.inc"
+                                                  "end local function load_shortcuts() "
+#include "shortcuts.lua.inc"
+                                                  "end local function load_operations(...) "
+#include "operations.lua.inc"
+                                                  "end\n"
 #include "batch.lua.inc"
     );
     return script;

@@ -1,0 +1,292 @@
+-- Every operation of a batch, for every algorithm. batch.lua describes the arguments, and gives them in `batch`.
+-- luacheck: read globals redis struct KEYS load_meters load_values
+
+local batch = ...
+local pack, decode, min, max, call = struct.pack, struct.unpack, math.min, math.max, redis.call
+local NEVER, SLOT_LEASE, SLOT_PREFIX = -1, 30e6, '1:'
+local ALLOWED, BANNED, NEWLY_BANNED, CHARGED, LATE, UNREADABLE = 1, 2, 4, 8, 16, 32
+local now, meters, values = batch.now, load_meters(), load_values()
+
+local function whole(number) return string.format('%d', number) end
+local function expire(key, time) call('PEXPIRE', key, batch.lifetime(time)) end
+
+-- Slots are a sorted set of their own: each has a name, and a time when it is gone unless renewed.
+local slots = {}
+function slots.spent(_, item) return call('ZCOUNT', item.slots, whole(now + 1), '+inf') end
+function slots.until_free() return 1e6 end
+
+function slots.charge(_, item)
+    call('ZADD', item.slots, whole(now + SLOT_LEASE), SLOT_PREFIX .. whole(item.member))
+    call('ZREMRANGEBYSCORE', item.slots, '-inf', whole(now))
+    expire(item.slots, now + SLOT_LEASE)
+    return '', 0
+end
+
+function slots.refund(_, item)
+    call('ZREM', item.slots, SLOT_PREFIX .. whole(item.member))
+    return ''
+end
+
+for _, rule in ipairs(batch.rules) do rule.meter = meters[rule.kind] or slots end
+
+local counters, changed = {}, {}
+
+-- The key's fields, nil if they cannot be read; and the format that it has, if it exists.
+local function read_fields(key)
+    local value = batch.take_over(key)
+    if value then return values.decode(value), 2 end
+    local stored, fields = redis.pcall('HGETALL', key), {}
+    if stored.err then
+        value = redis.pcall('GET', key)
+        return type(value) == 'string' and values.decode(value) or nil, 2
+    end
+    if #stored == 0 then return fields end
+    for i = 1, #stored, 2 do fields[stored[i]] = stored[i + 1] end
+    return fields.format == '1' and fields or nil, 1
+end
+
+local function counter_at(key)
+    local counter = counters[key]
+    if counter then return counter end
+    local found, format = read_fields(key)
+    local fields = found or {}
+    counter = {
+        key = key, fields = fields, unreadable = not found, format = format,
+        ends = tonumber(fields.ends) or 0, ban = tonumber(fields.ban) or 0, changes = false,
+    }
+    counters[key] = counter
+    return counter
+end
+
+-- `item` is given for a state, whose end is worked out once, when it is saved.
+local function put(counter, field, value, item)
+    if not counter.changes then
+        counter.changes = {}
+        changed[#changed + 1] = counter
+    end
+    counter.fields[field], counter.changes[field] = value, item or false
+end
+
+local function save_as_hash(counter)
+    local words, is_new = {'HSET', counter.key, 'format', '1'}, counter.format ~= 1
+    if counter.format == 2 then call('DEL', counter.key) end
+    for field in pairs(is_new and counter.fields or counter.changes) do
+        words[#words + 1] = field
+        words[#words + 1] = counter.fields[field]
+    end
+    call(unpack(words))
+    if is_new or counter.changes.ends ~= nil then expire(counter.key, counter.ends) end
+end
+
+local function save(counter)
+    local ends, rule = max(counter.ban, now), nil
+    for field, item in pairs(counter.changes) do
+        local value = counter.fields[field]
+        if item and value ~= '' then ends, rule = max(ends, item.rule.meter.ends(value, item, now)), item.rule end
+    end
+    if ends > counter.ends then
+        -- A second to spare saves a busy key from moving its expiry each time.
+        counter.ends = ends + 1e6
+        put(counter, 'ends', whole(counter.ends))
+    end
+    if batch.format == 1 then return save_as_hash(counter) end
+    call('SET', counter.key, values.encode(counter.fields, rule, now), 'PX', batch.lifetime(counter.ends))
+end
+
+local function state_of(item) return item.counter.fields[item.rule.field] or '' end
+
+local function put_state(item, state)
+    if state ~= state_of(item) then put(item.counter, item.rule.field, state, item) end
+end
+
+-- What is charged for requests that await their reply. A node that dies leaves some, which go with what is spent.
+local function unsettled_of(item)
+    local field = item.rule.unsettled_field
+    return field and min(tonumber(item.counter.fields[field]) or 0, item.spent) or 0
+end
+
+local function add_unsettled(item, change)
+    local field = item.rule.unsettled_field
+    if field then put(item.counter, field, whole(max(0, unsettled_of(item) + change))) end
+end
+
+local function put_ban(item, length)
+    item.counter.ban = now + length
+    put(item.counter, 'ban', whole(now + length))
+end
+
+local function charge(item, lease)
+    local state
+    state, item.mark = item.rule.meter.charge(state_of(item), item, now, lease)
+    put_state(item, state)
+    item.flags, item.spent = item.flags + CHARGED, item.spent + item.adds
+end
+
+local function measure(item)
+    item.spent = item.capacity > 0 and item.rule.meter.spent(state_of(item), item, now) or 0
+end
+
+local function fits(item)
+    local meter, state = item.rule.meter, state_of(item)
+    measure(item)
+    if item.capacity == 0 then
+        item.retry = NEVER
+        return false
+    end
+    if meter.knows and meter.knows(state, item, now) then item.adds = 0 end
+    if item.adds == 0 then return true end
+    local excess = item.spent + item.promised + item.cost - item.capacity
+    if excess > 0 then item.retry = excess > item.spent and NEVER or meter.until_free(state, item, excess, now) end
+    local delay = meter.delay and meter.delay(state, item, now) or 0
+    if delay > item.rule.longest_delay and item.retry ~= NEVER then
+        item.retry = max(item.retry, delay - item.rule.longest_delay)
+    end
+    if excess > 0 or delay > item.rule.longest_delay then return false end
+    item.delay = delay
+    return true
+end
+
+local function show_ban(item)
+    if item.counter.ban <= now then return false end
+    item.flags, item.delay = item.flags + BANNED, 0
+    if item.retry ~= NEVER then item.retry = max(item.retry, item.counter.ban - now) end
+    item.ban_left = item.counter.ban - now
+    return true
+end
+
+local function judge(item)
+    local allowed = fits(item)
+    if not allowed and not item.looks and item.rule.ban > 0 and item.counter.ban <= now then
+        local unsettled = unsettled_of(item)
+        if unsettled == 0 or item.spent - unsettled + item.cost > item.capacity then
+            put_ban(item, item.rule.ban)
+            item.flags = NEWLY_BANNED
+        end
+    end
+    item.allowed = not show_ban(item) and allowed
+    if item.allowed then item.flags = ALLOWED end
+    return item.allowed
+end
+
+local function note_reset(item)
+    if item.spent == 0 then return end
+    item.reset = item.rule.meter.until_free(state_of(item), item, max(1, item.spent - item.capacity + 1), now)
+end
+
+local function takes_charge(item) return item.allowed and item.cost > 0 and not item.looks end
+
+local function decide(items, may_charge)
+    for i, item in ipairs(items) do
+        for j = 1, i - 1 do
+            local other = items[j]
+            if other.counter == item.counter and other.rule.field == item.rule.field and takes_charge(other)
+                and (item.member == 0 or item.member ~= other.member) then
+                item.promised = item.promised + other.adds
+            end
+        end
+        may_charge = (judge(item) or item.rule.dry_run or item.looks) and may_charge
+    end
+    for _, item in ipairs(items) do
+        if may_charge and takes_charge(item) then
+            add_unsettled(item, item.cost)
+            charge(item, 0)
+            if item.promised > 0 then measure(item) end
+        end
+        note_reset(item)
+    end
+end
+
+-- Takes `cost` or nothing; and, as far as they fit, `member` units for requests that wait and `other` in all.
+-- Units beyond those that wait may be used for `mark` microseconds. Says how many in `other`, how long in `delay`.
+local function lease(item)
+    local wanted, length = item.other, item.mark
+    item.other = 0
+    if judge(item) then
+        item.cost = min(wanted, item.capacity - item.spent)
+        local longest = item.rule.meter.longest_lease
+        item.delay = item.cost > item.member and min(length, longest and longest(item, now) or length) or 0
+        if item.cost > 0 then
+            item.other, item.adds = item.cost, item.cost
+            charge(item, item.delay)
+        end
+    end
+    note_reset(item)
+end
+
+-- A charge of `cost` ends at `other`.
+local function settle(item)
+    local charged, final = item.cost, item.other
+    if item.rule.unsettled_field and charged > 0 then
+        measure(item)
+        add_unsettled(item, -charged)
+    end
+    item.cost = math.abs(final - charged)
+    if final < charged then put_state(item, item.rule.meter.refund(state_of(item), item, item.mark, now)) end
+    if final > charged then charge(item, 0) end
+end
+
+local function read(item)
+    measure(item)
+    show_ban(item)
+    note_reset(item)
+end
+
+local function reset(item)
+    local counter = item.counter
+    call('DEL', counter.key)
+    counter.fields, counter.changes, counter.ends, counter.ban = {}, counter.changes and {}, 0, 0
+    counter.format = nil
+end
+
+local function each(work)
+    return function(items)
+        for _, item in ipairs(items) do work(item) end
+    end
+end
+
+-- In the order of RedisVerb. The first three are void once the caller has stopped waiting.
+local verbs = {
+    function(items) decide(items, true) end,
+    function(items) decide(items, false) end,
+    each(lease),
+    each(settle),
+    each(read),
+    each(reset),
+    each(function(item) put_ban(item, item.other) end),
+    each(function(item) put_state(item, item.rule.meter.credit(state_of(item), item)) end),
+}
+
+local function read_item(cursor, next_key)
+    local rule, looks, amount, capacity, cost, member, mark, other, after = decode('<HBdddddd', batch.script, cursor)
+    local item = {
+        rule = batch.rules[rule], counter = counter_at(KEYS[next_key]), amount = amount, capacity = capacity,
+        cost = cost, member = member, mark = mark, other = other, flags = 0, spent = 0, reset = 0, retry = 0, delay = 0,
+        ban_left = 0, allowed = false, adds = cost, looks = looks == 1, promised = 0,
+    }
+    if item.rule.meter ~= slots then return item, after, next_key + 1 end
+    item.slots = KEYS[next_key + 1]
+    return item, after, next_key + 2
+end
+
+local operations = {}
+
+-- Returns the cursor and the position in KEYS after the operation.
+function operations.run(verb, count, cursor, next_key, answered)
+    local items, failure = {}, verb <= 3 and batch.is_late and LATE
+    for i = 1, count do
+        items[i], cursor, next_key = read_item(cursor, next_key)
+        failure = items[i].counter.unreadable and UNREADABLE or failure
+    end
+    if not failure then verbs[verb](items) end
+    for i, item in ipairs(items) do
+        batch.answers[answered + i] = pack('<Bddddddd', failure or item.flags, item.spent, item.reset, item.mark,
+                                           item.retry, item.delay, item.ban_left, item.other)
+    end
+    return cursor, next_key
+end
+
+function operations.save()
+    for _, counter in ipairs(changed) do save(counter) end
+end
+
+return operations
