@@ -30,7 +30,9 @@ struct Http2Callbacks {
                               stream->receive_field(bytes_as_text(name, name_size), bytes_as_text(value, value_size));
         return bearable ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
     }
-    static int frame_received(nghttp2_session* session, const nghttp2_frame* frame, void* /*data*/) {
+    static int frame_received(nghttp2_session* session, const nghttp2_frame* frame, void* data) {
+        const bool is_pong = frame->hd.type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) != 0;
+        if (is_pong && self(data).client_.set().is_draining()) self(data).send_goaway(NGHTTP2_NO_ERROR);
         if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
         Http2Stream* stream = find(session, frame->hd.stream_id);
         if (stream == nullptr) return 0;
@@ -130,8 +132,12 @@ void Http2Connection::on_deadline() {
     send_goaway(NGHTTP2_NO_ERROR);
 }
 
+// Requests that are on their way are still served: the last GOAWAY follows a round trip later (RFC 9113, 6.8).
 void Http2Connection::on_drain() {
-    send_goaway(NGHTTP2_NO_ERROR);
+    nghttp2_submit_shutdown_notice(session());
+    nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
+    if (awaiting_ == Awaiting::first_request || awaiting_ == Awaiting::next_request) client_.set_idle_timeout();
+    send_soon();
 }
 
 bool Http2Connection::awaits_client() const {

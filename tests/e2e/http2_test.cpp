@@ -153,9 +153,10 @@ TEST_F(Http2, AStreamOutlivesACertificateReloadAndAShutdown) {
     make_certificate(folder, "site");
     ASSERT_TRUE(gateway->reload(rules(listener.url(), "watch: false")));
     gateway->process().signal(SIGTERM);
-    EXPECT_EQ(client.await(Frame::goaway).payload, big_endian(1) + big_endian(0));
+    EXPECT_EQ(client.await(Frame::goaway).payload, big_endian(0x7fffffff) + big_endian(0));
     upstream.send(reply_text(200, "finished"));
     EXPECT_EQ(client.await(Frame::data).payload, "finished");
+    EXPECT_EQ(client.await(Frame::goaway).payload, big_endian(1) + big_endian(0));
     EXPECT_EQ(client.await(Frame::none).type, Frame::none);
     EXPECT_EQ(gateway->process().wait(), 0);
 }
