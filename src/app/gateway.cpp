@@ -6,6 +6,7 @@
 #include "app/machine.hpp"
 #include "app/open_counters.hpp"
 #include "app/restart_settings.hpp"
+#include "app/service_manager.hpp"
 #include "queue/slot_queues.hpp"
 
 namespace headgate {
@@ -15,13 +16,14 @@ constexpr Duration maintenance_interval = std::chrono::milliseconds{100};
 
 }  // namespace
 
-Gateway::Gateway(Dependencies dependencies, const LoadResult& first)
+Gateway::Gateway(Dependencies dependencies, const LoadResult& first, std::optional<Inheritance> inheritance)
     : control_{dependencies.clock},
       console_{dependencies.console},
       access_log_{
           [this](std::string_view cause) { console_.warn(fmt::format("cannot write the access log: {}", cause)); }},
       shared_{console_, access_log_},
       descriptor_limit_{raise_descriptor_limit()},
+      inheritance_{std::move(inheritance)},
       directory_{control_, console_},
       reloader_{
           control_, console_, dependencies.rules, first,
@@ -36,14 +38,21 @@ Gateway::Gateway(Dependencies dependencies, const LoadResult& first)
         workers_.push_back(
             std::make_unique<Worker>(WorkerPlace{*loop, workers_.size(), worker_loops}, connection_counter_, shared_));
     }
+    if (inheritance_) listeners_.adopt(inheritance_->take_listeners(settings.listeners));
     // Before the counters, so that a second gateway with the same rules fails on its address.
     listeners_.adopt(listeners_.prepare(settings.listeners, loops_.size()));
     if (settings.admin) open_admin(*settings.admin);
-    counters_ = with_slot_queues(open_counters(settings.store, control_, worker_loops, console_));
+    auto local = open_counters(settings.store, control_, worker_loops, console_,
+                               inheritance_ ? CountersFrom::predecessor : CountersFrom::file);
+    local_counters_ = local.get();
+    counters_ = with_slot_queues(std::move(local));
+    upgrader_.emplace(control_, console_, Upgrader::Parts{loops_, *local_counters_, predecessors_});
 
     std::vector<std::string> warnings = first.config->warnings;
     first_configs_ = put_in_force({first.config, resolve_upstreams(settings.servers)}, warnings);
     for (const std::string& warning : warnings) console_.warn(warning);
+    if (inheritance_) inheritance_->conclude(predecessors_);
+    inheritance_.reset();
 }
 
 // One worker may post to another, so all stop before any is destroyed.
@@ -54,7 +63,8 @@ Gateway::~Gateway() {
 void Gateway::open_admin(const AdminSettings& settings) {
     metrics_ = std::make_unique<Metrics>();
     AdminBackend& backend = *this;
-    admin_.emplace(settings, backend, *metrics_, control_);
+    admin_.emplace(settings, backend, *metrics_, control_,
+                   inheritance_ ? inheritance_->take_admin(settings.address) : Descriptor{});
 }
 
 std::optional<Endpoint> Gateway::admin_endpoint() const {
@@ -66,6 +76,7 @@ void Gateway::run() {
     if (admin_) admin_->start();
     if (admin_) console_.info("admin at " + admin_->url());
     listeners_.announce_new(console_);
+    notify_service_manager("READY=1");
     maintain();
     control_.run();
 }
@@ -82,13 +93,17 @@ void Gateway::open_access_log(const LogSettings& settings) {
     if (settings.access == AccessLogTarget::file) access_log_.write_to(settings.access_file);
 }
 
-void Gateway::reopen_logs_and_reload() {
-    // Apart from the reload, so that logs rotate even while the rules file is broken.
+void Gateway::reopen_logs() {
     try {
         open_access_log(config_->settings.log);
     } catch (const std::runtime_error& failure) {
         console_.error(failure.what());
     }
+}
+
+void Gateway::reopen_logs_and_reload() {
+    // Apart from the reload, so that logs rotate even while the rules file is broken.
+    reopen_logs();
     reloader_.reload({});
 }
 
@@ -109,7 +124,10 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
     config_ = config;
     listeners_.adopt(common.listeners);
     console_.set_level(settings.log.level);
+    // As late as can be, since the old process's requests wait from here on.
+    if (inheritance_) local_counters_->inherit(inheritance_->take_counters(predecessors_));
     add_warnings(counters_->configure(config->limits, control_.tick()));
+    predecessors_.set_limits(local_counters_->in_force());
     if (metrics_) metrics_->configure(config->limits, settings);
     if (!common.max.connections) common.max.connections = connections_allowed_by(descriptor_limit_, loops_.size());
 
@@ -125,7 +143,7 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
 }
 
 void Gateway::apply(const LoadedRules& rules, std::vector<std::string>& warnings, Executor::Task then) {
-    if (phase_ >= Phase::draining) throw std::runtime_error{"the gateway is stopping"};
+    if (phase_ >= Phase::replaced) throw std::runtime_error{"the gateway is stopping"};
     std::vector<WorkerConfig> configs = put_in_force(rules, warnings);
     listeners_.announce_new(console_);
     const Executor::Task adopted = after_all_workers(std::move(then));
@@ -138,7 +156,29 @@ Executor::Task Gateway::after_all_workers(Executor::Task then) {
     };
 }
 
+void Gateway::upgrade() {
+    if (phase_ != Phase::serving) return console_.warn("cannot upgrade: this process is already stopping");
+    std::vector<Upgrader::Sockets> sockets;
+    for (const ListenerConfig& listener : listeners_.in_force()) {
+        sockets.push_back({std::string{upgrade_words::listener} + listener.settings.address.to_string()});
+        for (const Descriptor& socket : listener.sockets->sockets) sockets.back().descriptors.push_back(socket.get());
+    }
+    if (admin_) {
+        sockets.push_back(
+            {std::string{upgrade_words::admin} + config_->settings.admin->address.to_string(), {admin_->descriptor()}});
+    }
+    upgrader_->begin(sockets, [this] {
+        if (admin_) admin_->close();
+        drain_workers(Phase::replaced, config_->settings.timeouts.upgrade_drain);
+    });
+}
+
 void Gateway::stop() {
+    upgrader_->cancel();
+    if (phase_ == Phase::replaced) {
+        phase_ = Phase::draining;
+        return control_.post_after(config_->settings.timeouts.drain, [this] { abort_connections(); });
+    }
     if (phase_ != Phase::serving) {
         begin_drain();
         return abort_connections();
@@ -150,19 +190,25 @@ void Gateway::stop() {
 
 void Gateway::begin_drain() {
     if (phase_ != Phase::lame_duck) return;
-    phase_ = Phase::draining;
     if (admin_) admin_->offer_port();
+    drain_workers(Phase::draining, config_->settings.timeouts.drain);
+}
+
+void Gateway::drain_workers(Phase phase, Duration longest) {
+    phase_ = phase;
     listeners_.close();
-    control_.post_after(config_->settings.timeouts.drain, [this] { abort_connections(); });
+    control_.post_after(longest, [this] { abort_connections(); });
     const Executor::Task drained = after_all_workers([this] {
         phase_ = Phase::saving;
+        predecessors_.pause();
+        predecessors_.channels().clear();
         counters_->shut_down(control_.tick(), [this] { control_.stop(); });
     });
     for (const std::unique_ptr<Worker>& worker : workers_) worker->drain(drained);
 }
 
 void Gateway::abort_connections() {
-    if (phase_ != Phase::draining) return;
+    if (phase_ != Phase::draining && phase_ != Phase::replaced) return;
     console_.warn(fmt::format("closing {} connections that have not finished", connection_counter_.open()));
     for (const std::unique_ptr<Worker>& worker : workers_) worker->close_connections();
 }

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "admin/admin_listener.hpp"
+#include "app/inheritance.hpp"
 #include "app/listeners.hpp"
 #include "app/reloader.hpp"
+#include "app/upgrader.hpp"
 #include "app/worker.hpp"
 #include "logging/console.hpp"
 
@@ -24,16 +26,22 @@ struct Dependencies {
 class Gateway final : AdminBackend {
 public:
     // Listens, and opens the counters. `first` is a load that succeeded. Throws std::runtime_error.
-    Gateway(Dependencies dependencies, const LoadResult& first);
+    // With an inheritance, it takes the place of the gateway that started this process.
+    Gateway(Dependencies dependencies, const LoadResult& first, std::optional<Inheritance> inheritance = {});
     ~Gateway() override;
 
     // Serves until `stop` has done its work.
     void run();
+    // After `run`: whether something that should have been saved was not. The cause has been logged.
+    [[nodiscard]] bool lost_data() const { return counters_->last_save_failed(); }
     [[nodiscard]] EventLoop& control() { return control_; }
     [[nodiscard]] EventLoop& worker_loop(std::size_t position) { return *loops_.at(position); }
 
     // Fails /readyz, waits out `lame_duck`, drains and saves. Called again, it cuts the waiting short.
     void stop();
+    // Starts the program again, hands it the sockets and the counters, and drains.
+    void upgrade();
+    void reopen_logs();
     void reopen_logs_and_reload();
 
     // In the order of the rules' listeners.
@@ -41,11 +49,11 @@ public:
     [[nodiscard]] std::optional<Endpoint> admin_endpoint() const;
 
 private:
-    enum class Phase { serving, lame_duck, draining, saving };
+    enum class Phase { serving, lame_duck, replaced, draining, saving };
 
     [[nodiscard]] std::shared_ptr<const Config> config() const override { return config_; }
     [[nodiscard]] Counters& counters() override { return *counters_; }
-    [[nodiscard]] bool is_ready() const override { return phase_ == Phase::serving; }
+    [[nodiscard]] bool is_ready() const override { return phase_ == Phase::serving || phase_ == Phase::replaced; }
     [[nodiscard]] const ReloadStatus& last_reload() const override { return reloader_.status(); }
     void reload(std::function<void(const ReloadStatus&)> done) override { reloader_.reload(std::move(done)); }
     void report(MetricSink& sink) const override;
@@ -56,6 +64,7 @@ private:
     void apply(const LoadedRules& rules, std::vector<std::string>& warnings, Executor::Task then);
     void maintain();
     void begin_drain();
+    void drain_workers(Phase phase, Duration longest);
     void abort_connections();
     // A callback for each worker to call; after the last, `then` runs on the control thread.
     [[nodiscard]] Executor::Task after_all_workers(Executor::Task then);
@@ -70,6 +79,12 @@ private:
     std::uint64_t descriptor_limit_;
     std::shared_ptr<const Config> config_;
     std::unique_ptr<Counters> counters_;
+    // The part of `counters_` that is in memory.
+    LocalCounters* local_counters_ = nullptr;
+    // Only while the constructor runs.
+    std::optional<Inheritance> inheritance_;
+    Predecessors predecessors_{control_};
+    std::optional<Upgrader> upgrader_;
     std::unique_ptr<Metrics> metrics_;
     UpstreamDirectory directory_;
     Reloader reloader_;

@@ -24,6 +24,7 @@ public:
     [[nodiscard]] std::vector<ListenerConfig> prepare(const std::vector<ListenSettings>& wanted,
                                                       std::size_t workers) const;
     void adopt(std::vector<ListenerConfig> listeners) { in_force_ = std::move(listeners); }
+    [[nodiscard]] const std::vector<ListenerConfig>& in_force() const { return in_force_; }
     void close() { in_force_.clear(); }
 
     // Logs each listener that has not been logged yet.

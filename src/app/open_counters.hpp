@@ -5,13 +5,14 @@
 
 #include "net/event_loop.hpp"
 #include "settings/settings.hpp"
-#include "store/store.hpp"
+#include "store/file_counters.hpp"
 
 namespace headgate {
 
 // The counters that `store` asks for. No loop is running yet; all of them outlive the counters.
 // Throws std::runtime_error with a message for the operator.
-[[nodiscard]] std::unique_ptr<Counters> open_counters(const StoreSettings& store, EventLoop& control,
-                                                      const std::vector<EventLoop*>& workers, Log& log);
+[[nodiscard]] std::unique_ptr<LocalCounters> open_counters(const StoreSettings& store, EventLoop& control,
+                                                           const std::vector<EventLoop*>& workers, Log& log,
+                                                           CountersFrom origin);
 
 }  // namespace headgate

@@ -58,6 +58,7 @@ int serve_rules(const std::function<LoadResult(const LoadOptions&)>& load,
     keep_heap_from_pausing();
     const SystemClock clock;
     Console console{clock, STDERR_FILENO};
+    std::optional<Inheritance> inheritance = Inheritance::receive();
     std::vector<std::weak_ptr<const Config>> loaded;
     const RulesSource source = [&] {
         // Rules that were loaded but could not be put in force are gone by now.
@@ -70,17 +71,19 @@ int serve_rules(const std::function<LoadResult(const LoadOptions&)>& load,
     LoadResult first = source();
     if (!report_errors(first)) return exit_bad_input;
 
-    Gateway gateway{{clock, console, source}, first};
+    Gateway gateway{{clock, console, source}, first, std::move(inheritance)};
     // Or the first rules would stay in memory after a reload.
     first = {};
     release_free_memory();
     const SignalListener signals{gateway.control(), [&gateway](int signal) {
                                      if (signal == SIGHUP) gateway.reopen_logs_and_reload();
+                                     if (signal == SIGUSR1) gateway.reopen_logs();
+                                     if (signal == SIGUSR2) gateway.upgrade();
                                      if (signal == SIGINT || signal == SIGTERM) gateway.stop();
                                  }};
     if (on_listening) on_listening(gateway);
     gateway.run();
-    return exit_done;
+    return gateway.lost_data() ? exit_failed : exit_done;
 }
 
 int run_command(const std::filesystem::path& file) {

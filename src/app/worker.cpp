@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <list>
 
 #include "base/service_thread.hpp"
 #include "net/acceptor.hpp"
@@ -21,14 +22,18 @@ public:
         config_ = std::move(config);
         const std::vector<Descriptor>& sockets = config_.sockets->sockets;
         AcceptObserver& observer = *this;
-        if (!acceptor_) acceptor_.emplace(worker_.loop_, sockets[worker_.position_ % sockets.size()], observer);
+        if (!acceptors_.empty()) return;
+        // After an upgrade that changed `workers`, there are more sockets than workers, or fewer.
+        for (std::size_t i = worker_.position_ % sockets.size(); i < sockets.size(); i += worker_.worker_count_) {
+            acceptors_.emplace_back(worker_.loop_, sockets[i], observer);
+        }
     }
 
     void close() {
         // Closing resets the connections that wait to be accepted, whose clients think that they are in.
         constexpr int whole_backlog = 65535;
-        if (acceptor_) acceptor_->accept_waiting(whole_backlog);
-        acceptor_.reset();
+        for (Acceptor& acceptor : acceptors_) acceptor.accept_waiting(whole_backlog);
+        acceptors_.clear();
         config_.sockets.reset();
     }
 
@@ -73,13 +78,14 @@ private:
 
     Worker& worker_;
     ListenerConfig config_;
-    std::optional<Acceptor> acceptor_;
+    std::list<Acceptor> acceptors_;
     bool has_warned_ = false;
 };
 
 Worker::Worker(const WorkerPlace& place, ConnectionCounter& counter, SharedContext& shared)
     : loop_{place.loop},
       position_{place.position},
+      worker_count_{place.all_loops.size()},
       http1_{[this](ClientConnection& connection, Service& service, std::string_view received) {
           http2_.serve(connection, service, received);
       }},

@@ -51,6 +51,7 @@ private:
 
     EventLoop& loop_;
     std::size_t position_;
+    std::size_t worker_count_;
     // Before `clients_`, whose connections refer to all of these. A listener that a reload removes stays for them.
     std::vector<std::unique_ptr<Listener>> listeners_;
     Http1Server http1_;

@@ -17,11 +17,13 @@ constexpr std::uint64_t most_header_size = 1 << 20;
 constexpr std::uint64_t least_buffered = 1 << 20;
 
 void read_timeouts(const Setting& map, Timeouts& timeouts) {
-    const Section section{map, {"header", "idle", "connect", "upstream", "stall", "pool", "lame_duck", "drain"}};
+    const Section section{
+        map, {"header", "idle", "connect", "upstream", "stall", "pool", "lame_duck", "drain", "upgrade_drain"}};
     section.read("header", [&](const Setting& value) { timeouts.header = value.duration(); });
     section.read("idle", [&](const Setting& value) { timeouts.idle = timeouts.trusted_idle = value.duration(); });
     section.read("lame_duck", [&](const Setting& value) { timeouts.lame_duck = value.duration({}); });
     section.read("drain", [&](const Setting& value) { timeouts.drain = value.duration({}); });
+    section.read("upgrade_drain", [&](const Setting& value) { timeouts.upgrade_drain = value.duration({}); });
     read_upstream_timeouts(section, timeouts);
 }
 

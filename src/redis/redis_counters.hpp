@@ -6,15 +6,15 @@
 #include "base/log.hpp"
 #include "net/event_loop.hpp"
 #include "settings/settings.hpp"
-#include "store/store.hpp"
+#include "store/local_counters.hpp"
 
 namespace headgate {
 
 // Counters that all gateways with these settings share. It waits up to two seconds for Redis, and starts without it
 // if need be. Stores are opened for `workers` only; the loops and `log` outlive the counters.
 // `script_clock` is for tests: scripts then take their time from it, not from Redis.
-[[nodiscard]] std::unique_ptr<Counters> make_redis_counters(const RedisSettings& settings, EventLoop& control,
-                                                            const std::vector<EventLoop*>& workers, Log& log,
-                                                            const Clock* script_clock = nullptr);
+[[nodiscard]] std::unique_ptr<LocalCounters> make_redis_counters(const RedisSettings& settings, EventLoop& control,
+                                                                 const std::vector<EventLoop*>& workers, Log& log,
+                                                                 const Clock* script_clock = nullptr);
 
 }  // namespace headgate

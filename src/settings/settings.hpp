@@ -46,6 +46,7 @@ struct Timeouts {
     Duration pool = std::chrono::seconds{30};
     Duration lame_duck{};
     Duration drain = std::chrono::seconds{25};
+    Duration upgrade_drain = std::chrono::hours{1};
 };
 
 struct Maxima {

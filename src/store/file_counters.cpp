@@ -10,11 +10,19 @@ namespace {
 
 class FileCounters final : public LocalCounters {
 public:
-    explicit FileCounters(std::unique_ptr<StateFile> file)
-        : LocalCounters{file->take_initial_state()},
-          file_{std::move(file)},
-          saver_{start_service_thread("state-file", [this] { keep_saving(); })} {}
+    FileCounters(std::unique_ptr<StateFile> file, CountersFrom origin)
+        : LocalCounters{file->take_initial_state()}, file_{std::move(file)} {
+        if (origin == CountersFrom::file) start_saving();
+    }
     ~FileCounters() override { stop_saving(); }
+
+    void inherit(InitialState initial) override {
+        file_->continue_from(initial);
+        LocalCounters::inherit(std::move(initial));
+        start_saving();
+    }
+
+    void release_storage() override { stop_saving(Ending::release); }
 
     void shut_down(Instant /*now*/, std::function<void()> done) override {
         notice_new_tables();
@@ -30,25 +38,32 @@ public:
     }
 
 private:
+    enum class Ending { none, save, release };
+
     void on_limit_states_changed() override { file_->follow(limit_states()); }
+
+    void start_saving() {
+        saver_ = start_service_thread("state-file", [this] { keep_saving(); });
+    }
 
     void keep_saving() {
         std::unique_lock lock{mutex_};
         auto due = std::chrono::steady_clock::now() + StateFile::save_interval;
-        while (!stop_requested_.wait_until(lock, due, [this] { return stopping_; })) {
+        while (!stop_requested_.wait_until(lock, due, [this] { return ending_ != Ending::none; })) {
             lock.unlock();
             due = std::chrono::steady_clock::now() + StateFile::save_interval;
             file_->save();
             lock.lock();
         }
+        if (ending_ == Ending::release) return file_->release();
         last_save_failed_ = !file_->close();
     }
 
-    void stop_saving() {
+    void stop_saving(Ending ending = Ending::save) {
         if (!saver_.joinable()) return;
         {
             const std::lock_guard lock{mutex_};
-            stopping_ = true;
+            ending_ = ending;
         }
         stop_requested_.notify_one();
         saver_.join();
@@ -57,15 +72,16 @@ private:
     std::unique_ptr<StateFile> file_;
     std::mutex mutex_;
     std::condition_variable stop_requested_;
-    bool stopping_ = false;
+    Ending ending_ = Ending::none;
     bool last_save_failed_ = false;
     std::thread saver_;
 };
 
 }  // namespace
 
-std::unique_ptr<Counters> make_file_counters(const std::filesystem::path& path, const Clock& clock, Log& log) {
-    return std::make_unique<FileCounters>(std::make_unique<StateFile>(path, clock, log));
+std::unique_ptr<LocalCounters> make_file_counters(const std::filesystem::path& path, const Clock& clock, Log& log,
+                                                  CountersFrom origin) {
+    return std::make_unique<FileCounters>(std::make_unique<StateFile>(path, clock, log, origin), origin);
 }
 
 }  // namespace headgate

@@ -2,6 +2,8 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "store/handover.hpp"
+
 namespace headgate {
 namespace {
 
@@ -202,9 +204,29 @@ void give_back(const LocalCharge& charge, Shard& shard, Units amount, Lower lowe
     --charge.counter->table->key_count;
 }
 
+// Nothing while this process does its own counting.
+std::optional<Units> ask_successor(CounterOperation operation, std::span<LocalCharge> charges, Units units = 0) {
+    if (charges.empty()) return std::nullopt;
+    Successor* const successor = charges.front().limit->shared().successor.get();
+    if (successor == nullptr) [[likely]]
+        return std::nullopt;
+    return successor->run(operation, charges, units);
+}
+
+// For the operations that leave the charge as it is. Its key's text may be gone by now.
+std::optional<Units> tell_successor(CounterOperation operation, const LocalCharge& charge, Units units = 0) {
+    if (charge.limit->shared().successor == nullptr) [[likely]]
+        return std::nullopt;
+    LocalCharge copy = charge;
+    copy.key_text = {};
+    return ask_successor(operation, {&copy, 1}, units);
+}
+
 }  // namespace
 
 [[gnu::flatten]] Result decide_locally(std::span<LocalCharge> charges, DecisionMode mode, Moment now) {
+    const auto operation = mode == DecisionMode::charge ? CounterOperation::decide : CounterOperation::check;
+    if (const auto result = ask_successor(operation, charges)) return static_cast<Result>(*result);
     bool waive_dry_runs = false;
     for (LocalCharge& charge : charges) charge.evictions = 0;
     for (;;) {
@@ -240,6 +262,7 @@ void give_back(const LocalCharge& charge, Shard& shard, Units amount, Lower lowe
 }
 
 void credit_locally(LocalCharge& charge, Units units, Moment now) {
+    if (ask_successor(CounterOperation::credit, {&charge, 1}, units)) return;
     if (units > 0) {
         Shard& shard = charge.counter->table->shard_of(charge.key);
         const std::lock_guard lock{shard.lock};
@@ -254,6 +277,7 @@ void settle_locally(const LocalCharge& charge, Units cost, Moment now) {
     const Units charged = charge.demand.cost;
     const bool was_unsettled = tracks_unsettled(charge.limit->spec());
     if (cost == charged && !was_unsettled) return;
+    if (tell_successor(CounterOperation::settle, charge, cost)) return;
 
     Shard& shard = charge.counter->table->shard_of(charge.key);
     std::unique_lock lock{shard.lock};
@@ -276,6 +300,7 @@ void settle_locally(const LocalCharge& charge, Units cost, Moment now) {
 }
 
 void mirror_locally(LocalCharge& charge, Units remaining, Moment now) {
+    if (ask_successor(CounterOperation::mirror, {&charge, 1}, remaining)) return;
     const Algorithm algorithm = charge.limit->spec().algorithm;
     Shard& shard = charge.counter->table->shard_of(charge.key);
     charge.charged = false;
@@ -292,6 +317,7 @@ void mirror_locally(LocalCharge& charge, Units remaining, Moment now) {
 }
 
 Units spent_on(const LocalCharge& charge, Moment now) {
+    if (const auto spent = tell_successor(CounterOperation::spent, charge)) return *spent;
     Shard& shard = charge.counter->table->shard_of(charge.key);
     const std::lock_guard lock{shard.lock};
     return spent_in(shard, charge, now);
@@ -300,6 +326,7 @@ Units spent_on(const LocalCharge& charge, Moment now) {
 Outcome read_locally(const LocalCharge& charge, Moment now) {
     LocalCharge reading = charge;
     reading.demand.cost = reading.promised = 0;
+    if (ask_successor(CounterOperation::read, {&reading, 1})) return reading.outcome;
     const ShardLocks locks{{&reading, 1}};
     find_entries({&reading, 1});
     assess_charge(reading, now);

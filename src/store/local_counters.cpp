@@ -4,6 +4,7 @@
 
 #include "store/memory_counters.hpp"
 #include "store/memory_store.hpp"
+#include "store/state_format.hpp"
 
 namespace headgate {
 namespace {
@@ -27,14 +28,18 @@ bool replaces_table(const LimitState& before, const LimitState& after) {
 
 }  // namespace
 
-std::unique_ptr<Counters> make_memory_counters() {
+std::unique_ptr<LocalCounters> make_memory_counters() {
     return std::make_unique<LocalCounters>();
 }
 
-LocalCounters::LocalCounters(InitialState initial)
-    : in_force_{std::make_shared<LocalLimits>(
-          LocalLimits{std::make_shared<LimitSpecs>(), {}, initial.hasher, initial.clock_shift.value_or(0)})},
-      clock_shift_{initial.clock_shift} {
+LocalCounters::LocalCounters(InitialState initial) {
+    start_from(std::move(initial));
+}
+
+void LocalCounters::start_from(InitialState initial) {
+    in_force_ = std::make_shared<LocalLimits>(
+        LocalLimits{std::make_shared<LimitSpecs>(), {}, initial.hasher, initial.clock_shift.value_or(0)});
+    clock_shift_ = initial.clock_shift;
     for (LimitState& limit_state : initial.limits) {
         const std::string name = limit_state.name;
         removed_[name] = {std::move(limit_state), std::nullopt};
@@ -92,6 +97,14 @@ std::vector<LimitState> LocalCounters::limit_states() const {
     return all;
 }
 
+std::string LocalCounters::snapshot(Instant now) const {
+    return encode_snapshot(*in_force_, limit_states(), now);
+}
+
+void LocalCounters::hand_over(const std::shared_ptr<Successor>& successor) {
+    for (const LimitState& limit_state : limit_states()) limit_state.shared->successor = successor;
+}
+
 std::shared_ptr<Store> LocalCounters::open(Executor& /*worker*/) {
     return std::make_shared<MemoryStore>(in_force_);
 }
@@ -115,6 +128,7 @@ void LocalCounters::maintain(Instant now) {
     std::erase_if(superseded_, [](const auto& limits) { return limits.use_count() == 1; });
     // Workers read the clock before they lock, so one may yet come with a slightly earlier time.
     sweeper_.step(*in_force_, in_force_->moment(now + -std::chrono::milliseconds{100}));
+    release_table_memory();
 }
 
 void LocalCounters::shut_down(Instant /*now*/, std::function<void()> done) {

@@ -38,6 +38,15 @@ public:
     // Of the limits in force, and of those removed in the last minute.
     [[nodiscard]] std::vector<LimitState> limit_states() const;
 
+    // For an upgrade. No thread may decide during `snapshot` or `hand_over`, or between the two.
+    [[nodiscard]] std::string snapshot(Instant now) const;
+    // From now on `successor` does the counting.
+    void hand_over(const std::shared_ptr<Successor>& successor);
+    // Follows `hand_over`, and may wait for a disk.
+    virtual void release_storage() {}
+    // In the new process, before the first `configure`.
+    virtual void inherit(InitialState initial) { start_from(std::move(initial)); }
+
 protected:
     // Called when `limit_state` has changed, before any store can use a new table.
     virtual void on_limit_states_changed() {}
@@ -53,6 +62,7 @@ private:
         std::optional<SteadyTime> kept_until;
     };
 
+    void start_from(InitialState initial);
     void drop_removed(Instant now);
 
     std::shared_ptr<const LocalLimits> in_force_;

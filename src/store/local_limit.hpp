@@ -12,8 +12,12 @@
 
 namespace headgate {
 
+class Successor;
+
 // What a limit keeps besides its tables, for as long as its name and `per` stay the same.
 struct BansAndStats {
+    // Set once the limit is counted by another process, and only while no thread decides.
+    std::shared_ptr<Successor> successor;
     BanList bans;
     std::atomic<std::uint64_t> evictions = 0;
     std::atomic<std::uint64_t> turned_away = 0;

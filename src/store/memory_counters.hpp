@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "store/store.hpp"
+#include "store/local_counters.hpp"
 
 namespace headgate {
 
 // Counters in this process's memory. They read no clock of their own, and every callback runs inline.
-[[nodiscard]] std::unique_ptr<Counters> make_memory_counters();
+[[nodiscard]] std::unique_ptr<LocalCounters> make_memory_counters();
 
 }  // namespace headgate

@@ -56,9 +56,13 @@ private:
     std::string_view rest_;
 };
 
+enum class StateSource { file, snapshot };
+
 // Plays frames into tables.
 class StateRebuilder {
 public:
+    explicit StateRebuilder(StateSource source) : source_{source} {}
+
     void apply(PayloadReader payload) {
         const char kind = payload.take(1).front();
         const Moment written{payload.time(), payload.time()};
@@ -68,6 +72,8 @@ public:
             apply_bans(payload);
         } else if (kind == state_layout::states_frame) {
             apply_states(payload);
+        } else if (kind == state_layout::unsettled_frame && source_ == StateSource::snapshot) {
+            apply_unsettled(payload);
         } else if (kind != state_layout::clock_frame) {
             throw MalformedFrame{};
         }
@@ -141,7 +147,7 @@ private:
 
     void apply_states(PayloadReader& payload) {
         const auto table = read_table(payload, read_limit(payload));
-        if (!table->outlasts_requests()) throw MalformedFrame{};
+        if (!table->outlasts_requests() && source_ == StateSource::file) throw MalformedFrame{};
         for (; !payload.at_end(); ++records_) {
             const KeyHash key = payload.key();
             CounterState counted = read_state(payload);
@@ -157,6 +163,16 @@ private:
         }
     }
 
+    void apply_unsettled(PayloadReader& payload) {
+        const auto table = read_table(payload, read_limit(payload));
+        while (!payload.at_end()) {
+            const KeyHash key = payload.key();
+            std::unique_ptr<KeyMap>& unsettled = table->shard_of(key).unsettled;
+            if (unsettled == nullptr) unsettled = std::make_unique<KeyMap>();
+            unsettled->insert(key).state = read_state(payload);
+        }
+    }
+
     static CounterState read_state(PayloadReader& payload) {
         CounterState counted;
         Bucket bucket;
@@ -169,6 +185,7 @@ private:
         return counted;
     }
 
+    StateSource source_;
     std::map<std::string, LimitState> limits_;
     std::optional<Moment> last_written_;
     std::size_t records_ = 1;
@@ -192,16 +209,14 @@ std::string read_state_header(std::string_view bytes, KeyHasher& hasher) {
     return {};
 }
 
-}  // namespace
-
-DecodedState decode_state(std::string_view bytes, Instant now) {
+DecodedState decode_frames(std::string_view bytes, Instant now, StateSource source) {
     using namespace state_layout;
     DecodedState state;
     if (bytes.empty()) return state;
     state.damage = read_state_header(bytes, state.initial.hasher);
     if (!state.damage.empty()) return state;
 
-    StateRebuilder rebuilder;
+    StateRebuilder rebuilder{source};
     state.sound_bytes = header_size;
     const auto note_damage = [&] {
         if (state.damage.empty()) state.damage = fmt::format("the frame at byte {} is corrupt", state.sound_bytes);
@@ -226,6 +241,27 @@ DecodedState decode_state(std::string_view bytes, Instant now) {
     }
     rebuilder.finish(state, now);
     return state;
+}
+
+}  // namespace
+
+DecodedState decode_state(std::string_view bytes, Instant now) {
+    return decode_frames(bytes, now, StateSource::file);
+}
+
+InitialState decode_snapshot(std::string_view bytes) {
+    const std::string_view frames = bytes.substr(std::min(bytes.size(), sizeof(Micros)));
+    DecodedState state;
+    try {
+        state = decode_frames(frames, {}, StateSource::snapshot);
+    } catch (const NewerStateFormat& newer) {
+        throw std::runtime_error{fmt::format("the running gateway's snapshot of its counters {}", newer.what())};
+    }
+    if (frames.empty() || state.sound_bytes != frames.size() || !state.damage.empty()) {
+        throw std::runtime_error{"the running gateway's snapshot of its counters cannot be read"};
+    }
+    state.initial.clock_shift = state_layout::load<Micros>(bytes.data());
+    return std::move(state.initial);
 }
 
 }  // namespace headgate

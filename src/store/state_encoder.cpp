@@ -54,7 +54,15 @@ void StateEncoder::bans(const LimitState& limit_state, std::span<const BanRecord
 }
 
 void StateEncoder::begin_states(const LimitState& limit_state, const Table& table, Moment now) {
-    begin_frame(state_layout::states_frame, now);
+    begin_table_frame(state_layout::states_frame, limit_state, table, now);
+}
+
+void StateEncoder::begin_unsettled(const LimitState& limit_state, const Table& table, Moment now) {
+    begin_table_frame(state_layout::unsettled_frame, limit_state, table, now);
+}
+
+void StateEncoder::begin_table_frame(char kind, const LimitState& limit_state, const Table& table, Moment now) {
+    begin_frame(kind, now);
     text(limit_state.name);
     text(limit_state.keyed_by);
     table_name(table);
@@ -124,6 +132,33 @@ void StateEncoder::hash(const KeyHash& key) {
     state_layout::save(words + 4, key.route);
     state_layout::save(words + 8, key.check);
     bytes_.append(words, sizeof words);
+}
+
+std::string encode_snapshot(const LocalLimits& limits, const std::vector<LimitState>& states, Instant now) {
+    const Moment moment = limits.moment(now);
+    StateEncoder encoder;
+    const auto encode_keys = [&encoder](const KeyMap& keys) {
+        keys.for_each([&encoder](const KeyEntry& entry) { encoder.state(entry.key(), entry.state); });
+        encoder.end_states();
+    };
+    encoder.header(limits.hasher);
+    encoder.limit_list(states, {}, moment);
+    for (const LimitState& limit_state : states) {
+        encoder.bans(limit_state, limit_state.shared->bans.in_force(moment.steady), moment);
+        for (const auto& table : limit_state.tables) {
+            for (Shard& shard : table->shards()) {
+                const std::lock_guard lock{shard.lock};
+                encoder.begin_states(limit_state, *table, moment);
+                encode_keys(shard.keys);
+                if (shard.unsettled == nullptr) continue;
+                encoder.begin_unsettled(limit_state, *table, moment);
+                encode_keys(*shard.unsettled);
+            }
+        }
+    }
+    std::string shift(sizeof(Micros), '\0');
+    state_layout::save(shift.data(), limits.clock_shift);
+    return shift.append(encoder.bytes());
 }
 
 }  // namespace headgate

@@ -4,6 +4,7 @@
 
 #include <future>
 #include <system_error>
+#include <thread>
 
 namespace headgate {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 // The file is written anew when it is twice the size of a fresh copy, and this much more.
 constexpr std::size_t rewrite_slack = 4 << 20;
 constexpr Duration rewrite_retry = std::chrono::seconds{5};
+// A predecessor finishes the rewrite that it has begun before it releases the file.
+constexpr Duration predecessor_patience = std::chrono::seconds{20};
 constexpr std::size_t write_chunk = 256 << 10;
 constexpr std::size_t saved_keys_per_lock = 32;
 constexpr Micros noticeable_clock_step = 500'000;
@@ -40,14 +43,42 @@ bool same_limit_states(const std::vector<LimitState>& a, const std::vector<Limit
 
 }  // namespace
 
-StateFile::StateFile(const std::filesystem::path& path, const Clock& clock, Log& log)
-    : path_{resolve_state_path(path)}, clock_{clock}, log_{log}, lock_{open_locked(with_suffix(path_, ".lock"))} {
+StateFile::StateFile(const std::filesystem::path& path, const Clock& clock, Log& log, CountersFrom origin)
+    : path_{resolve_state_path(path)}, clock_{clock}, log_{log} {
+    if (origin == CountersFrom::predecessor) {
+        // Opening it shows now whether the folder can be written.
+        const PrivateFile lock{with_suffix(path_, ".lock")};
+        return;
+    }
+    lock_ = open_locked(with_suffix(path_, ".lock"));
     load();
     hasher_ = initial_.hasher;
     if (!initial_.clock_shift) initial_.clock_shift = shift_to_wall_clock(clock_.now());
     clock_shift_ = *initial_.clock_shift;
     limits_ = initial_.limits;
     if (file_ == nullptr) save();
+}
+
+void StateFile::continue_from(const InitialState& inherited) {
+    hasher_ = inherited.hasher;
+    clock_shift_ = inherited.clock_shift.value_or(0);
+    lock_expected_by_ = std::chrono::steady_clock::now() + predecessor_patience;
+}
+
+bool StateFile::awaits_predecessor() {
+    if (lock_ != nullptr || std::chrono::steady_clock::now() >= lock_expected_by_) return false;
+    const auto take_lock = [this] {
+        auto lock = std::make_unique<PrivateFile>(with_suffix(path_, ".lock"));
+        if (lock->try_lock()) lock_ = std::move(lock);
+    };
+    return attempt(take_lock) && lock_ == nullptr;
+}
+
+void StateFile::release() {
+    // Until the successor has written the file anew, this is what a crash would leave.
+    if (file_ != nullptr) attempt([this] { append_changes(); });
+    file_.reset();
+    lock_.reset();
 }
 
 std::unique_ptr<PrivateFile> StateFile::open_locked(const std::filesystem::path& path) const {
@@ -132,7 +163,7 @@ bool StateFile::attempt(const std::function<void()>& step) {
 }
 
 void StateFile::notice_outside_changes() {
-    if (lock_->was_removed()) lock_ = open_locked(lock_->path());
+    if (lock_ == nullptr || lock_->was_removed()) lock_ = open_locked(with_suffix(path_, ".lock"));
     if (file_ == nullptr || !(file_->was_removed() || file_->was_resized())) return;
     log_.warn(fmt::format("the state file {} was {} by another program; it is written anew from memory", path_.string(),
                           file_->was_removed() ? "removed" : "changed"));
@@ -140,6 +171,7 @@ void StateFile::notice_outside_changes() {
 }
 
 void StateFile::save() {
+    if (awaits_predecessor()) return;
     if (!attempt([this] { notice_outside_changes(); })) {
         incomplete_ = true;
         return;
@@ -160,6 +192,7 @@ void StateFile::save() {
 }
 
 bool StateFile::close() {
+    while (awaits_predecessor()) std::this_thread::sleep_for(save_interval / 40);
     next_rewrite_ = SteadyTime::min();
     save();
     const bool complete = file_ != nullptr && unwritten_.empty() && !incomplete_;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/log.hpp"
+#include "store/file_counters.hpp"
 #include "store/private_file.hpp"
 #include "store/state_format.hpp"
 
@@ -16,10 +17,14 @@ public:
     static constexpr Duration save_interval = std::chrono::milliseconds{400};
 
     // Locks and reads the file. Throws if it is locked, of a newer format, or cannot be opened.
-    StateFile(const std::filesystem::path& path, const Clock& clock, Log& log);
+    StateFile(const std::filesystem::path& path, const Clock& clock, Log& log,
+              CountersFrom origin = CountersFrom::file);
 
     // What was read. Call it once.
     [[nodiscard]] InitialState take_initial_state() { return std::move(initial_); }
+
+    // In place of what would have been read, before the first `save`.
+    void continue_from(const InitialState& inherited);
 
     // Says what there is to save from now on.
     void follow(std::vector<LimitState> limit_state);
@@ -27,11 +32,15 @@ public:
     void save();
     // Saves for the last time, and waits for the disk. False if that failed.
     bool close();
+    // Leaves the file to a successor. Nothing is saved after it.
+    void release();
     void report(MetricSink& sink) const;
 
 private:
     [[nodiscard]] std::unique_ptr<PrivateFile> open_locked(const std::filesystem::path& path) const;
     void load();
+    // True while a predecessor has the lock, and may still be expected to release it.
+    [[nodiscard]] bool awaits_predecessor();
     // Takes the lock again if its file was deleted, and gives up a file that was removed or cut short.
     void notice_outside_changes();
     void set_aside(std::string_view damage);
@@ -54,7 +63,9 @@ private:
     std::filesystem::path path_;
     const Clock& clock_;
     Log& log_;
+    // Null until a predecessor has released it.
     std::unique_ptr<PrivateFile> lock_;
+    std::chrono::steady_clock::time_point lock_expected_by_;
     InitialState initial_;
     KeyHasher hasher_;
     Micros clock_shift_ = 0;

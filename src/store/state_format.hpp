@@ -27,6 +27,7 @@ public:
     void bans(const LimitState& limit_state, std::span<const BanRecord> records, Moment now);
 
     void begin_states(const LimitState& limit_state, const Table& table, Moment now);
+    void begin_unsettled(const LimitState& limit_state, const Table& table, Moment now);
     // An empty state erases the key.
     void state(const KeyHash& key, const CounterState& state);
     // Drops a frame that got no state.
@@ -42,6 +43,7 @@ public:
 
 private:
     void begin_frame(char kind, Moment now);
+    void begin_table_frame(char kind, const LimitState& limit_state, const Table& table, Moment now);
     void end_frame();
     void number(std::uint64_t value);
     void signed_number(std::int64_t value);
@@ -66,5 +68,12 @@ struct DecodedState {
 
 // Shifts the steady clock so that the time since the last frame counts as elapsed. Throws only NewerStateFormat.
 [[nodiscard]] DecodedState decode_state(std::string_view bytes, Instant now);
+
+// A snapshot is for an upgrade. Unlike a file, it holds slots and unsettled charges, and keeps the steady clock.
+// No thread may decide while it is taken.
+[[nodiscard]] std::string encode_snapshot(const LocalLimits& limits, const std::vector<LimitState>& states,
+                                          Instant now);
+// Throws std::runtime_error.
+[[nodiscard]] InitialState decode_snapshot(std::string_view bytes);
 
 }  // namespace headgate

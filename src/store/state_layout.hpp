@@ -23,6 +23,8 @@ inline constexpr char clock_frame = 'C';
 inline constexpr char limit_list_frame = 'R';
 inline constexpr char bans_frame = 'B';
 inline constexpr char states_frame = 'T';
+// Only in a snapshot for an upgrade: as `states_frame`, for the charges that await their reply.
+inline constexpr char unsettled_frame = 'U';
 
 // Follows the format of a table that was made for a run-time quota.
 inline constexpr char run_time_mark = '*';

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "app/listeners.hpp"
+#include "app/predecessors.hpp"
+#include "store/local_counters.hpp"
+
+namespace headgate {
+
+// The new process's side of an upgrade. Its calls throw std::runtime_error if the old process gives up.
+class Inheritance {
+public:
+    // Takes the old process's sockets. Nothing if no upgrade started this process.
+    [[nodiscard]] static std::optional<Inheritance> receive();
+
+    // Those of `wanted` that the old process listens on.
+    [[nodiscard]] std::vector<ListenerConfig> take_listeners(const std::vector<ListenSettings>& wanted);
+    // Empty if the old process had no admin listener at that address.
+    [[nodiscard]] Descriptor take_admin(const HostPort& address);
+    // From this call until `conclude`, the old process decides nothing.
+    [[nodiscard]] InitialState take_counters(Predecessors& predecessors);
+    // The old process becomes one of `predecessors`.
+    void conclude(Predecessors& predecessors);
+
+private:
+    struct SocketGroup {
+        std::string label;
+        std::vector<Descriptor> sockets;
+    };
+
+    explicit Inheritance(Descriptor channel) : channel_{std::move(channel)} {}
+    [[nodiscard]] UpgradeMessage next_message() const;
+    void say(std::string_view word) const;
+    [[nodiscard]] std::vector<Descriptor> take_sockets(std::string_view kind, const HostPort& address);
+
+    UpgradeChannel channel_;
+    std::vector<SocketGroup> groups_;
+};
+
+}  // namespace headgate

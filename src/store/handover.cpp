@@ -1,0 +1,199 @@
+#include "store/handover.hpp"
+
+#include "store/state_layout.hpp"
+
+namespace headgate {
+namespace {
+
+struct MalformedCall {};
+
+// A call's layout is written once, as a function that takes either of these.
+class CallWriter {
+public:
+    template <class... Fields>
+    void operator()(const Fields&... fields) {
+        (put(fields), ...);
+    }
+    std::string bytes;
+
+private:
+    void put(Duration span) { put(span.count()); }
+    void put(std::string_view text) {
+        put(text.size());
+        bytes += text;
+    }
+    template <class Number>
+    requires std::is_scalar_v<Number>
+    void put(Number number) {
+        bytes.resize(bytes.size() + 8);
+        state_layout::save(&bytes[bytes.size() - 8], static_cast<std::int64_t>(number));
+    }
+};
+
+class CallReader {
+public:
+    explicit CallReader(std::string_view bytes) : rest_{bytes} {}
+
+    template <class... Fields>
+    void operator()(Fields&... fields) {
+        (get(fields), ...);
+    }
+    [[nodiscard]] bool at_end() const { return rest_.empty(); }
+
+private:
+    std::string_view take(std::size_t count) {
+        if (count > rest_.size()) throw MalformedCall{};
+        return std::exchange(rest_, rest_.substr(count)).substr(0, count);
+    }
+    std::int64_t number() { return state_layout::load<std::int64_t>(take(8).data()); }
+    void get(Duration& span) { span = Duration{number()}; }
+    void get(std::string_view& text) { text = take(static_cast<std::size_t>(number())); }
+    template <class Number>
+    void get(Number& field) {
+        field = static_cast<Number>(number());
+    }
+
+    std::string_view rest_;
+};
+
+// Names a counter whatever the rules, which may differ between the two processes.
+struct CounterName {
+    std::string_view limit;
+    std::string_view keyed_by;
+    std::string_view format;
+};
+
+template <class Codec>
+void code_question(Codec& codec, CounterName& name, LocalCharge& charge) {
+    Demand& demand = charge.demand;
+    codec(name.limit, name.keyed_by, name.format, charge.key.place, charge.key.route, charge.key.check, charge.key_text,
+          charge.intent, demand.amount, demand.capacity, demand.cost, demand.member, charge.mark);
+}
+
+template <class Codec>
+void code_answer(Codec& codec, LocalCharge& charge) {
+    Outcome& outcome = charge.outcome;
+    codec(outcome.allowed, outcome.banned, outcome.limit, outcome.remaining, outcome.reset, outcome.retry_after,
+          outcome.delay, charge.charged, charge.newly_banned, charge.without_room, charge.mark, charge.demand.cost);
+}
+
+// False if these limits have no such counter.
+bool bind_to_counter(LocalCharge& charge, const CounterName& name, const LocalLimits& limits) {
+    const auto limit = std::find_if(limits.limits.begin(), limits.limits.end(), [&](const LocalLimit& each) {
+        return each.spec().name == name.limit && each.spec().keyed_by == name.keyed_by;
+    });
+    if (limit == limits.limits.end()) return false;
+    charge.limit = &*limit;
+    for (charge.counter = limit->counter_at(0); charge.counter != nullptr; charge.counter = charge.counter->next) {
+        if (charge.counter->table->format() == name.format) return true;
+    }
+    if (const auto window = window_of_format(limit->spec(), name.format)) charge.counter = &limit->counter(*window);
+    return charge.counter != nullptr;
+}
+
+bool counts_slots(const LocalLimit& limit) {
+    return limit.spec().algorithm == Algorithm::concurrent;
+}
+
+}  // namespace
+
+std::optional<Units> Successor::run(CounterOperation operation, std::span<LocalCharge> charges, Units units) {
+    CallWriter request;
+    request(operation, units);
+    for (LocalCharge& charge : charges) {
+        const LimitSpec& spec = charge.limit->spec();
+        CounterName name{spec.name, spec.keyed_by, charge.counter->table->format()};
+        code_question(request, name, charge);
+    }
+    const std::optional<std::string> reply = exchange(request.bytes);
+    if (!reply) return std::nullopt;
+    try {
+        CallReader answers{*reply};
+        answers(units);
+        for (LocalCharge& charge : charges) code_answer(answers, charge);
+        return units;
+    } catch (const MalformedCall&) {
+        return std::nullopt;
+    }
+}
+
+void PredecessorService::set_limits(std::shared_ptr<const LocalLimits> limits) {
+    const std::lock_guard lock{mutex_};
+    if (std::exchange(limits_, std::move(limits)) != nullptr) return;
+    for (const LocalLimit& limit : limits_->limits) {
+        if (!counts_slots(limit)) continue;
+        for (Shard& shard : limit.counter_at(0)->table->shards()) {
+            const std::lock_guard shard_lock{shard.lock};
+            shard.keys.for_each([&](const KeyEntry& entry) {
+                slots_[{limit.spec().name, entry.key()}] = entry.state.total();
+            });
+        }
+    }
+}
+
+std::string PredecessorService::answer(std::string_view request, Instant now) {
+    const std::lock_guard lock{mutex_};
+    CounterOperation operation{};
+    Units units = 0;
+    std::vector<LocalCharge> asked;
+    std::vector<LocalCharge> known;
+    try {
+        CallReader questions{request};
+        questions(operation, units);
+        while (!questions.at_end()) {
+            CounterName name;
+            LocalCharge& charge = asked.emplace_back();
+            code_question(questions, name, charge);
+            // A limit that the new rules have dropped, or started afresh, lets the request pass.
+            charge.outcome = {.limit = charge.demand.amount, .remaining = charge.demand.amount};
+            if (bind_to_counter(charge, name, *limits_)) known.push_back(charge);
+        }
+    } catch (const MalformedCall&) {
+        return {};
+    }
+    CallWriter reply;
+    reply(known.empty() ? 0 : perform(operation, known, units, limits_->moment(now)));
+    auto answered = known.begin();
+    for (LocalCharge& charge : asked) code_answer(reply, charge.counter != nullptr ? *answered++ : charge);
+    return std::move(reply.bytes);
+}
+
+Units PredecessorService::perform(CounterOperation operation, std::span<LocalCharge> charges, Units units, Moment now) {
+    LocalCharge& first = charges.front();
+    Result result = Result::allowed;
+    switch (operation) {
+        case CounterOperation::decide: result = decide_locally(charges, DecisionMode::charge, now); break;
+        case CounterOperation::check: result = decide_locally(charges, DecisionMode::check, now); break;
+        case CounterOperation::settle:
+            settle_locally(first, units, now);
+            note_slots(first, units - first.demand.cost);
+            break;
+        case CounterOperation::credit: credit_locally(first, units, now); break;
+        case CounterOperation::mirror: mirror_locally(first, units, now); break;
+        case CounterOperation::read: first.outcome = read_locally(first, now); break;
+        case CounterOperation::spent: return spent_on(first, now);
+    }
+    for (const LocalCharge& charge : charges) {
+        if (charge.charged) note_slots(charge, charge.demand.cost);
+    }
+    return static_cast<Units>(result);
+}
+
+void PredecessorService::note_slots(const LocalCharge& charge, Units change) {
+    if (!counts_slots(*charge.limit)) return;
+    const auto held = slots_.try_emplace({charge.limit->spec().name, charge.key}).first;
+    if ((held->second += change) <= 0) slots_.erase(held);
+}
+
+void PredecessorService::free_their_slots(Instant now) {
+    const std::lock_guard lock{mutex_};
+    for (const auto& [owner, count] : std::exchange(slots_, {})) {
+        for (const LocalLimit& limit : limits_->limits) {
+            if (!counts_slots(limit) || limit.spec().name != owner.first) continue;
+            const LocalCharge held{&limit, limit.counter_at(0), {.cost = count}, Intent::charge, owner.second};
+            settle_locally(held, 0, limits_->moment(now));
+        }
+    }
+}
+
+}  // namespace headgate
