@@ -37,9 +37,7 @@ def h2load(server: harness.Server, connections: int, streams: int) -> harness.Lo
 
 def main() -> None:
     with harness.scratch() as folder, harness.origin() as origin:
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc",
-                        "-subj", "/CN=localhost", "-keyout", folder / "site.key", "-out", folder / "site.pem"],
-                       check=True, capture_output=True)
+        harness.make_certificate(folder)
         with (harness.nginx(NGINX.format(folder=folder, origin=origin.port), harness.MEASURED_CORE) as nginx,
               harness.gateway(RULES.format(folder=folder, origin=origin.port)) as gateway):
             for connections, streams in (64, 1), (8, 16):
