@@ -1,4 +1,5 @@
 # Three gateways before the Service `api`, sharing their limits through the Service `redis`.
+# The Helm chart in packaging/helm does the same, and is easier to adapt.
 # Build the Dockerfile, push the image where your cluster can pull it, and put its name below. Then:
 #
 #   kubectl create secret generic headgate --from-literal=admin-token="$(openssl rand -hex 24)"
@@ -37,7 +38,7 @@ spec:
       terminationGracePeriodSeconds: 30
       containers:
         - name: headgate
-          image: headgate:0.1.0
+          image: headgate:0.2.0
           env:
             - name: ADMIN_TOKEN
               valueFrom:

@@ -1,0 +1,6 @@
+apiVersion: v2
+name: headgate
+description: A rate-limiting HTTP gateway
+type: application
+version: 0.2.0
+appVersion: 0.2.0

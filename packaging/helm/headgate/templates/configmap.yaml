@@ -1,0 +1,19 @@
+{{- $rules := deepCopy .Values.rules }}
+{{- if not (or $rules.upstream $rules.servers $rules.listen) }}
+{{- fail "set rules.upstream or rules.servers, as in --set rules.upstream=http://api:80" }}
+{{- end }}
+{{- if and (gt (int .Values.replicas) 1) (not ($rules.store | default dict).redis) (not .Values.countPerPod) }}
+{{- fail "each pod would admit the whole of each limit; set rules.store.redis, or countPerPod: true" }}
+{{- end }}
+{{- $admin := dict "listen" (int .Values.ports.admin) "token" "${ADMIN_TOKEN}" }}
+{{- $rules = merge $rules (dict "listen" (int .Values.ports.http) "admin" $admin) }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "headgate.metadata" . | nindent 2 }}
+data:
+  headgate.yaml: |
+    {{- toYaml $rules | nindent 4 }}
+  {{- range $name, $text := .Values.files }}
+  {{ $name | quote }}: {{ $text | toJson }}
+  {{- end }}
