@@ -5,7 +5,7 @@ find_program(NODE node)
 find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 
 # ThreadSanitizer covers every folder but these, whose code runs on one thread.
-set(single_threaded base config http1 limit llm message rules)
+set(single_threaded base config envoy http1 limit llm message rules)
 if(NOT HEADGATE_SANITIZE STREQUAL "thread")
     set(single_threaded "")
 endif()

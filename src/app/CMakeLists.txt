@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
-headgate_library(app headgate_admin headgate_http2 headgate_proxy headgate_queue headgate_redis headgate_replay)
+headgate_library(app headgate_admin headgate_envoy
+                 headgate_http2 headgate_proxy headgate_queue headgate_redis headgate_replay)
 headgate_embed(headgate_app demo_rules.yaml)
 
 add_executable(headgate main.cpp)

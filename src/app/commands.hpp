@@ -49,6 +49,7 @@ int check_command(const std::filesystem::path& file);
 int explain_command(const std::filesystem::path& file, const ExampleRequest& request);
 int replay_command(const ReplayArguments& arguments);
 int suggest_command(const std::vector<std::string>& logs, const std::string& share);
+int import_ratelimit_command(const std::vector<std::string>& files);
 
 class Gateway;
 

@@ -2,6 +2,7 @@
 #include "base/bad_input.hpp"
 #include "base/text.hpp"
 #include "config/explanation.hpp"
+#include "envoy/explain_call.hpp"
 
 namespace headgate {
 namespace {
@@ -44,6 +45,10 @@ int explain_command(const std::filesystem::path& file, const ExampleRequest& req
     head.target = target;
     for (const std::string& line : request.headers) add_header_argument(line, head);
     const std::string body = request.body.value_or("");
+    if (request.body && head.path() == "/json" && rules.config->settings.has_listener(ListenMode::envoy)) {
+        fmt::print("{}", envoy::explain_call(*rules.config, body, SystemClock{}.now().wall));
+        return exit_done;
+    }
     fmt::print("{}", explain_request(*rules.config, {head, *peer, SystemClock{}.now(), body}));
     return exit_done;
 }

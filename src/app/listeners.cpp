@@ -14,7 +14,9 @@ std::string describe_listener(const ListenSettings& settings, const Endpoint& en
     const std::string url = !endpoint.path.empty() ? endpoint.to_string() + (is_secure ? " with TLS" : "")
                                                    : (is_secure ? "https://" : "http://") + endpoint.to_string();
     return fmt::format("listening on {}{}{}", url, settings.proxy_protocol ? " with the PROXY protocol" : "",
-                       settings.mode == ListenMode::decide ? ", to decide only" : "");
+                       settings.mode == ListenMode::decide  ? ", to decide only"
+                       : settings.mode == ListenMode::envoy ? ", as a rate-limit service"
+                                                            : "");
 }
 
 void change_socket_mode(const ListenSettings& settings) {

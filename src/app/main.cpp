@@ -84,6 +84,15 @@ void add_suggest(CLI::App& app, int& status) {
     command->callback([=, &status] { status = suggest_command(*logs, *share); });
 }
 
+void add_import(CLI::App& app, int& status) {
+    CLI::App* command = app.add_subcommand("import", "Print rules that decide as another limiter's configuration does")
+                            ->require_subcommand(1)
+                            ->add_subcommand("envoy-ratelimit", "From the YAML files of envoyproxy/ratelimit");
+    const auto files = std::make_shared<std::vector<std::string>>();
+    command->add_option("FILE", *files, "One for each domain")->required();
+    command->callback([=, &status] { status = import_ratelimit_command(*files); });
+}
+
 int run_command_line(int argc, char** argv) {
     CLI::App app{"A rate-limiting HTTP gateway", "headgate"};
     app.set_version_flag("--version", "headgate " HEADGATE_VERSION);
@@ -95,6 +104,7 @@ int run_command_line(int argc, char** argv) {
     add_explain(app, status);
     add_replay(app, status);
     add_suggest(app, status);
+    add_import(app, status);
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& outcome) {

@@ -73,7 +73,11 @@ private:
     }
 
     void serve(ClientStream& stream) override {
-        config_.settings.mode == ListenMode::decide ? worker_.proxy_.decide(stream) : worker_.proxy_.forward(stream);
+        switch (config_.settings.mode) {
+            case ListenMode::proxy: return worker_.proxy_.forward(stream);
+            case ListenMode::decide: return worker_.proxy_.decide(stream);
+            case ListenMode::envoy: return worker_.envoy_.serve(stream);
+        }
     }
 
     Worker& worker_;
@@ -90,7 +94,11 @@ Worker::Worker(const WorkerPlace& place, ConnectionCounter& counter, SharedConte
           http2_.serve(connection, service, received);
       }},
       clients_{loop_, counter},
-      proxy_{clients_, shared, place.all_loops} {}
+      proxy_{clients_, shared, place.all_loops},
+      envoy_{loop_, shared.console, shared.access_log, [this] {
+                 const std::shared_ptr<ConfigSnapshot>& snapshot = proxy_.context().snapshot;
+                 return std::shared_ptr<Limiter>{snapshot, &snapshot->limiter};
+             }} {}
 
 Worker::~Worker() {
     stop();

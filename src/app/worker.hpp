@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "app/listeners.hpp"
+#include "envoy/service.hpp"
 #include "http1/server.hpp"
 #include "http2/server.hpp"
 #include "proxy/proxy.hpp"
@@ -58,6 +59,7 @@ private:
     Http2Server http2_;
     ConnectionSet clients_;
     Proxy proxy_;
+    envoy::RateLimitService envoy_;
     std::thread thread_;
 };
 

@@ -17,11 +17,6 @@ namespace {
 
 constexpr std::size_t max_rules_mebibytes = 4;
 
-bool forwards_requests(const Settings& settings) {
-    return std::any_of(settings.listeners.begin(), settings.listeners.end(),
-                       [](const ListenSettings& listener) { return listener.mode == ListenMode::proxy; });
-}
-
 // Null when there are errors.
 std::shared_ptr<Config> compile_rules(const Setting& root) {
     if (!root.is_map()) {
@@ -42,7 +37,7 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
     Settings& settings = config->settings = read_settings(top, has_trusted_proxies);
     read_reply_settings(top, settings, vocabulary);
     std::vector<Route> routes = read_servers(top, settings, vocabulary);
-    if (root.reading().options.needs_upstream && forwards_requests(settings) && !top.has("servers")) {
+    if (root.reading().options.needs_upstream && settings.has_listener(ListenMode::proxy) && !top.has("servers")) {
         top.require("upstream", "http://127.0.0.1:9000", [](const Setting& /*read_above*/) {});
     }
     LimitList limits;

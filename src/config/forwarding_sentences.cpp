@@ -53,6 +53,11 @@ std::string describe_cors(const CorsSettings& cors) {
 std::vector<std::string> describe_settings(const Settings& settings) {
     std::vector<std::string> sentences;
     for (const ListenSettings& listener : settings.listeners) {
+        if (listener.mode == ListenMode::envoy) {
+            sentences.push_back(
+                fmt::format("{} answers Envoy's rate-limit calls and POST /json, and trusts its callers.",
+                            listener.address.to_string()));
+        }
         if (!listener.address.is_unix()) continue;
         sentences.push_back(fmt::format("{} has the mode {:04o}, and its clients count as 127.0.0.1.",
                                         listener.address.to_string(), listener.socket_mode));

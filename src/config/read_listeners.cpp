@@ -69,7 +69,9 @@ ListenSettings read_listener(const Setting& item, bool has_trusted_proxies) {
                 "a PROXY header is believed only from trusted proxies; list them in `clients.trusted_proxies`"};
         }
     });
-    section.read("mode", [&](const Setting& value) { listener.mode = value.choose<ListenMode>({"proxy", "decide"}); });
+    section.read("mode", [&](const Setting& value) {
+        listener.mode = value.choose<ListenMode>({"proxy", "decide", "envoy"});
+    });
     return listener;
 }
 

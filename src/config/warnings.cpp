@@ -53,6 +53,20 @@ void warn_of_deciding(const LimitSpec& spec, const LimitRule& rule, const Settin
     }
 }
 
+void warn_of_missing_listener(const LimitSpec& spec, const LimitRule& rule, const Setting& place,
+                              const Settings& settings) {
+    if (rule.is_for_descriptors && !settings.has_listener(ListenMode::envoy)) {
+        place.warn(fmt::format("`{}` is for Envoy's descriptors, and never applies; add a listener with `mode: envoy`",
+                               spec.name));
+    }
+    if (!rule.is_for_descriptors && !settings.has_listener(ListenMode::proxy) &&
+        !settings.has_listener(ListenMode::decide)) {
+        place.warn(fmt::format(
+            "`{}` is for HTTP requests, and never applies; name a descriptor, or add `match: {{domain: NAME}}`",
+            spec.name));
+    }
+}
+
 void warn_of_unpayable_costs(const LimitSpec& spec, const Cost& cost, const Setting& place) {
     Units dearest = cost.otherwise;
     for (const CostCase& priced : cost.cases) dearest = std::max(dearest, priced.cost);
@@ -68,12 +82,11 @@ void warn_of_unpayable_costs(const LimitSpec& spec, const Cost& cost, const Sett
 
 void warn_of_weak_limits(const LimitList& limits, const Clients& clients, const Settings& settings) {
     warn_of_unverified_users(limits, clients);
-    const bool decides =
-        std::any_of(settings.listeners.begin(), settings.listeners.end(),
-                    [](const ListenSettings& listener) { return listener.mode == ListenMode::decide; });
+    const bool decides = settings.has_listener(ListenMode::decide);
     for (std::size_t i = 0; i < limits.specs.size(); ++i) {
         warn_of_forgetting(limits.specs[i], limits.places[i], settings.store);
         warn_of_unpayable_costs(limits.specs[i], limits.rules[i].cost, limits.places[i]);
+        warn_of_missing_listener(limits.specs[i], limits.rules[i], limits.places[i], settings);
         if (decides) warn_of_deciding(limits.specs[i], limits.rules[i], limits.places[i]);
     }
 }

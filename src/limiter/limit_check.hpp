@@ -30,6 +30,11 @@ public:
 
     // Charges every limit or none. True if the verdict is in. After a refusal it may be asked again.
     [[nodiscard]] bool decide(Instant now);
+    // Before `accept_verdict`: puts a refusal in the place of the store's verdict, and gives back what was charged.
+    void overrule(Verdict refusal, Instant now) {
+        admission_.ticket.refund(now);
+        admission_.verdict = std::move(refusal);
+    }
     // Makes the verdict final, and counts it in the metrics.
     void accept_verdict(Instant now);
     [[nodiscard]] bool is_decided() const { return state_ == State::decided; }

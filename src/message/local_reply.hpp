@@ -37,6 +37,8 @@ public:
     [[nodiscard]] const Cause& cause() const { return cause_; }
     [[nodiscard]] unsigned status() const { return head_.status; }
     [[nodiscard]] Fields& fields() { return head_.fields; }
+    [[nodiscard]] std::string_view content_type() const { return content_type_; }
+    [[nodiscard]] std::string_view body() const { return body_; }
     void set_status(unsigned status);
     void set_body(std::string_view content_type, std::string_view body);
 

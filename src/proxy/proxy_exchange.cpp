@@ -1,7 +1,7 @@
 #include "proxy/proxy_exchange.hpp"
 
+#include "message/grpc_reply.hpp"
 #include "proxy/forwarded_head.hpp"
-#include "proxy/grpc_reply.hpp"
 
 namespace headgate {
 

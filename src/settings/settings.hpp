@@ -21,7 +21,7 @@ namespace headgate {
 
 inline constexpr std::uint64_t no_maximum = std::numeric_limits<std::uint64_t>::max();
 
-enum class ListenMode { proxy, decide };
+enum class ListenMode { proxy, decide, envoy };
 enum class HttpProtocol { http1, http2 };
 
 struct ListenSettings {
@@ -140,6 +140,11 @@ struct Settings {
     AccountSettings accounts;
     bool watch = true;
     StoreSettings store;
+
+    [[nodiscard]] bool has_listener(ListenMode mode) const {
+        return std::any_of(listeners.begin(), listeners.end(),
+                           [mode](const ListenSettings& listener) { return listener.mode == mode; });
+    }
     std::optional<CorsSettings> cors;
     CustomRefusal reject;
     // For replies to requests that have no server.

@@ -1,4 +1,4 @@
-#include "proxy/grpc_reply.hpp"
+#include "message/grpc_reply.hpp"
 
 #include <fmt/format.h>
 
@@ -28,6 +28,8 @@ std::string_view grpc_status_for(unsigned status) {
     }
 }
 
+}  // namespace
+
 void append_grpc_message(std::string& out, std::string_view text) {
     for (const char c : text) {
         const bool is_plain = c >= ' ' && c <= '~' && c != '%';
@@ -35,8 +37,6 @@ void append_grpc_message(std::string& out, std::string_view text) {
                  : void(fmt::format_to(std::back_inserter(out), "%{:02X}", static_cast<unsigned char>(c)));
     }
 }
-
-}  // namespace
 
 bool is_grpc_call(const Request& request) {
     if (request.version != "HTTP/2.0") return false;

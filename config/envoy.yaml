@@ -1,0 +1,29 @@
+# headgate as the rate-limit service of Envoy, Istio or any application. envoy-proxy.yaml is Envoy's side.
+# Callers are trusted, since they can give hits back: keep this listener on a private address.
+listen: {address: "127.0.0.1:8081", mode: envoy}
+admin: 127.0.0.1:8082
+
+limits:
+  - name: visitors
+    per: descriptor:remote_address
+    rate: 100/minute
+    match: {domain: edge}
+
+  # The key shows only as its fingerprint, because of its name.
+  - name: api-keys
+    per: descriptor:api_key
+    rate: 10/second
+    algorithm: token_bucket
+    burst: 20
+    match: {domain: edge}
+
+  - name: checkout
+    per: global
+    rate: 50/second
+    match: {domain: edge, "descriptor:generic_key": checkout}
+
+  # For an application that asks with POST /json.
+  - name: invitations
+    per: descriptor:user
+    rate: 5/hour
+    match: {domain: app, "descriptor:action": invite}

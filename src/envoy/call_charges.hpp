@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "config/config.hpp"
+#include "envoy/messages.hpp"
+#include "message/decision.hpp"
+#include "rules/rule_evaluator.hpp"
+
+namespace headgate::envoy {
+
+// Turns one call's descriptors into charges, and their verdict into a status for each descriptor.
+class CallCharges {
+public:
+    // The charges point to quotas that this keeps until it is next used. Throws CallError.
+    void evaluate(const RateLimitRequest& request, const Config& config, RuleEvaluator& rules, Instant now,
+                  Evaluation& evaluation);
+
+    // The position of the descriptor that a charge is for.
+    [[nodiscard]] std::size_t descriptor_of(std::size_t charge) const { return owners_[charge]; }
+    // Sets the codes and the statuses.
+    void describe(const Decision& decision, RateLimitResponse& response) const;
+
+private:
+    const Quota& override_quota(const RateOverride& rate, const LimitSpec& limit, const Quota& written);
+    void drop_replaced(Evaluation& evaluation);
+
+    // For each charge.
+    std::vector<std::size_t> owners_;
+    // For each descriptor: an unlimited limit matches it.
+    std::vector<bool> is_unlimited_;
+    std::vector<LimitIndex> replaced_;
+    std::deque<Quota> quotas_;
+};
+
+// A descriptor with no hits asks whether one would pass. A store never refuses such a question, so a call that it has
+// allowed may still be over the limit, and its charges must then be given back.
+[[nodiscard]] bool has_failed_inspection(const Decision& decision);
+// What the store would have answered had it refused that call.
+[[nodiscard]] Verdict refuse_by_inspection(const LimitSpecs& limits, Charges& charges, Verdict verdict);
+
+}  // namespace headgate::envoy

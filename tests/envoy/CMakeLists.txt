@@ -1,0 +1,1 @@
+headgate_test(envoy headgate_envoy)
