@@ -121,8 +121,11 @@ private:
             const Io status = link_->establish();
             if (status == Io::done) phase_ = Phase::open;
             if (status == Io::done || status == Io::blocked) return;
-            const char* const step = link_->socket().is_tls() ? "TLS failed" : "cannot connect";
-            if (candidates_.empty()) return fail(fmt::format("{}: {}", step, link_->failure()));
+            // The address that answered says more than a later one where nothing listens.
+            if (link_->socket().is_tls()) tls_failure_ = fmt::format("TLS failed: {}", link_->failure());
+            if (candidates_.empty()) {
+                return fail(tls_failure_.empty() ? fmt::format("cannot connect: {}", link_->failure()) : tls_failure_);
+            }
             link_.reset();
         }
     }
@@ -212,6 +215,7 @@ private:
 
     EventLoop& loop_;
     RedisEndpoint endpoint_;
+    std::string tls_failure_;
     Phase phase_ = Phase::resolving;
     std::deque<Candidate> candidates_;
     std::optional<OutgoingConnection> link_;

@@ -75,7 +75,7 @@ TEST(RedisAccess, TlsVerifiesTheAuthorityAndTheName) {
     ASSERT_TRUE(eventually([&] { return is_listening(port); }));
     RedisSettings settings = strict_settings(redis);
     settings.nodes[0] = {{"localhost", port}, true};
-    Node{settings, five_an_hour()}.await_log("certificate verify failed");
+    Node{settings, five_an_hour()}.await_log("certificate refused: self-signed");
 
     settings.authorities = read_file(certificate);
     EXPECT_EQ(Node(settings, five_an_hour()).send(9), 5);
