@@ -25,6 +25,7 @@ public:
     void release_storage() override { stop_saving(Ending::release); }
 
     void shut_down(Instant /*now*/, std::function<void()> done) override {
+        in_force()->lease_holders->close_all();
         notice_new_tables();
         stop_saving();
         done();

@@ -3,6 +3,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "store/handover.hpp"
+#include "store/lease.hpp"
 
 namespace headgate {
 namespace {
@@ -73,6 +74,13 @@ void find_entries(std::span<LocalCharge> charges) {
     for (LocalCharge& charge : charges) {
         charge.entry = charge.shard->keys.find(charge.key);
         if (charge.entry != nullptr) charge.entry->state.prefetch();
+    }
+}
+
+void make_way(std::span<LocalCharge> charges, const ShardLocks& locks, Moment now) {
+    for (const LocalCharge& charge : charges) {
+        if (charge.shard->leases == nullptr) continue;
+        locks.may_repeat() ? close_leases(*charge.shard, charge.key) : close_leases_in_the_way(charge, now);
     }
 }
 
@@ -168,7 +176,29 @@ void conclude(const Kind& meter, LocalCharge& charge, bool admitted, Moment now)
     outcome.reset = until_reset(meter, state_of(charge.entry), charge.demand, spent, now);
 }
 
+// Whether all that is enforced fits.
+bool assess_all(std::span<LocalCharge> charges, const ShardLocks& locks, Moment now) {
+    make_way(charges, locks, now);
+    find_entries(charges);
+    bool allowed = true;
+    for (LocalCharge& charge : charges) {
+        charge.promised = locks.may_repeat() ? promised_before(charge, charges) : 0;
+        assess_charge(charge, now);
+        apply_bans(charge, now);
+        allowed = allowed && (charge.outcome.allowed || !charge.is_enforced());
+    }
+    return allowed;
+}
+
+void conclude_all(std::span<LocalCharge> charges, const ShardLocks& locks, bool admitted, Moment now) {
+    for (LocalCharge& charge : charges) {
+        if (locks.may_repeat()) find_entry_again(charge);
+        std::visit([&](const auto& meter) { conclude(meter, charge, admitted, now); }, charge.counter->meter);
+    }
+}
+
 Units spent_in(Shard& shard, const LocalCharge& charge, Moment now) {
+    close_leases(shard, charge.key);
     const CounterState& state = state_of(shard.keys.find(charge.key));
     return std::visit([&](const auto& meter) { return meter.spent(state, charge.demand, now); }, charge.counter->meter);
 }
@@ -193,6 +223,7 @@ bool force_charge(LocalCharge& charge, Shard& shard, Units cost, Moment now) {
 // Applies `lower` to the key's state, if it has one, and erases a key that is left with nothing.
 template <class Lower>
 void give_back(const LocalCharge& charge, Shard& shard, Units amount, Lower lower) {
+    close_leases(shard, charge.key);
     KeyEntry* entry = shard.keys.find(charge.key);
     if (entry == nullptr) return;
     Demand demand = charge.demand;
@@ -233,21 +264,13 @@ std::optional<Units> tell_successor(CounterOperation operation, const LocalCharg
         LocalCharge* without_room = nullptr;
         {
             const ShardLocks locks{charges};
-            find_entries(charges);
-            bool allowed = true;
-            for (LocalCharge& charge : charges) {
-                charge.promised = locks.may_repeat() ? promised_before(charge, charges) : 0;
-                assess_charge(charge, now);
-                apply_bans(charge, now);
-                allowed = allowed && (charge.outcome.allowed || !charge.is_enforced());
-            }
+            const bool allowed = assess_all(charges, locks, now);
             const bool admitted = allowed && mode == DecisionMode::charge;
             if (admitted) without_room = reserve_keys(charges, waive_dry_runs);
             if (without_room == nullptr) {
-                for (LocalCharge& charge : charges) {
-                    if (locks.may_repeat()) find_entry_again(charge);
-                    std::visit([&](const auto& meter) { conclude(meter, charge, admitted, now); },
-                               charge.counter->meter);
+                conclude_all(charges, locks, admitted, now);
+                for (const LocalCharge& charge : charges) {
+                    if (charge.lease != nullptr && charge.charged && !locks.may_repeat()) grant_lease(charge, now);
                 }
                 return allowed ? Result::allowed : Result::limited;
             }
@@ -259,6 +282,20 @@ std::optional<Units> tell_successor(CounterOperation operation, const LocalCharg
         if (without_room->without_room) return Result::unavailable;
         waive_dry_runs = true;
     }
+}
+
+[[gnu::flatten]] bool admit_with_leases(std::span<LocalCharge> charges, std::span<LocalCharge> leased, Moment now) {
+    if (leased.front().limit->shared().successor != nullptr) return false;
+    for (LocalCharge& charge : charges) charge.evictions = 0;
+    const ShardLocks locks{charges};
+    if (!assess_all(charges, locks, now)) return false;
+    const std::lock_guard lock{leased.front().lease->holder->lock};
+    const auto is_covered = [now](const LocalCharge& charge) { return lease_covers(charge, now); };
+    if (!std::all_of(leased.begin(), leased.end(), is_covered)) return false;
+    if (reserve_keys(charges, false) != nullptr) return false;
+    conclude_all(charges, locks, true, now);
+    for (LocalCharge& charge : leased) charge.lease->spend(charge, now);
+    return true;
 }
 
 void credit_locally(LocalCharge& charge, Units units, Moment now) {
@@ -328,6 +365,7 @@ Outcome read_locally(const LocalCharge& charge, Moment now) {
     reading.demand.cost = reading.promised = 0;
     if (ask_successor(CounterOperation::read, {&reading, 1})) return reading.outcome;
     const ShardLocks locks{{&reading, 1}};
+    close_leases(*reading.shard, reading.key);
     find_entries({&reading, 1});
     assess_charge(reading, now);
     reading.outcome.retry_after = {};

@@ -8,6 +8,8 @@
 
 namespace headgate {
 
+class LeaseHolder;
+
 // One charge with its key hashed, for a decision in memory.
 struct LocalCharge {
     const LocalLimit* limit = nullptr;
@@ -17,6 +19,8 @@ struct LocalCharge {
     KeyHash key;
     // Kept only if the key gets banned.
     std::string_view key_text;
+    // Where to put a lease, if the key is busy: see store/lease.hpp.
+    Lease* lease = nullptr;
 
     // The answer.
     Outcome outcome;
@@ -43,6 +47,10 @@ enum class DecisionMode { charge, check };
 
 // Takes every charge or none, atomically among all threads. It only inspects a `credit`: see `credit_locally`.
 [[nodiscard]] Result decide_locally(std::span<LocalCharge> charges, DecisionMode mode, Moment now);
+
+// Takes `charges` as that does, and with them pays for `leased` from their leases, which are of one holder. If it
+// returns false, it has charged nothing, and all of them are left to `decide_locally`.
+[[nodiscard]] bool admit_with_leases(std::span<LocalCharge> charges, std::span<LocalCharge> leased, Moment now);
 
 // Makes `cost` the final cost of a charge that was taken. A cost of zero frees a slot.
 void settle_locally(const LocalCharge& charge, Units cost, Moment now);

@@ -56,7 +56,8 @@ std::vector<std::string> LocalCounters::configure(std::shared_ptr<const LimitSpe
     }
 
     if (!clock_shift_) clock_shift_ = shift_to_wall_clock(now);
-    auto next = std::make_shared<LocalLimits>(LocalLimits{limits, {}, in_force_->hasher, *clock_shift_});
+    auto next = std::make_shared<LocalLimits>(
+        LocalLimits{limits, {}, in_force_->hasher, *clock_shift_, in_force_->lease_holders});
     next->limits.reserve(limits->size());
     std::vector<std::string> warnings;
     for (const LimitSpec& spec : *limits) {
@@ -98,6 +99,7 @@ std::vector<LimitState> LocalCounters::limit_states() const {
 }
 
 std::string LocalCounters::snapshot(Instant now) const {
+    in_force_->lease_holders->close_all();
     return encode_snapshot(*in_force_, limit_states(), now);
 }
 
@@ -123,6 +125,8 @@ void LocalCounters::notice_new_tables() {
 }
 
 void LocalCounters::maintain(Instant now) {
+    // So that the state file gets what an idle worker has used of a lease.
+    in_force_->lease_holders->close_all();
     notice_new_tables();
     drop_removed(now);
     std::erase_if(superseded_, [](const auto& limits) { return limits.use_count() == 1; });

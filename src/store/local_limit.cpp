@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "store/lease.hpp"
+
 namespace headgate {
 namespace {
 
@@ -16,6 +18,7 @@ struct Victim {
 bool erase_key(Table& table, const KeyHash& key) {
     Shard& shard = table.shard_of(key);
     const std::lock_guard lock{shard.lock};
+    close_leases(shard, key);
     KeyEntry* entry = shard.keys.find(key);
     if (entry == nullptr) return false;
     shard.note_change(*entry);

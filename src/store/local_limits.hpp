@@ -1,7 +1,7 @@
 #pragma once
 
 #include "limit/charges.hpp"
-#include "store/local_charge.hpp"
+#include "store/lease.hpp"
 
 namespace headgate {
 
@@ -23,12 +23,14 @@ struct LocalLimits {
     KeyHasher hasher;
     // Added to the steady clock, so that states from before a restart keep their meaning.
     Micros clock_shift = 0;
+    std::shared_ptr<LeaseHolders> lease_holders = std::make_shared<LeaseHolders>();
 
     [[nodiscard]] Moment moment(Instant at) const { return moment_of(at, clock_shift); }
 
     // Fills in the whole question but for its key.
     void prepare(LocalCharge& charge, LimitIndex index, const Quota& quota, Units cost) const {
         charge.limit = &limits[index];
+        charge.lease = nullptr;
         charge.counter = &charge.limit->counter(quota.window);
         charge.demand = demand_of(charge.limit->spec(), quota, cost);
         if (quota.amount < charge.counter->smallest_amount && quota.amount > 0) {

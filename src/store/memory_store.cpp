@@ -1,5 +1,7 @@
 #include "store/memory_store.hpp"
 
+#include <algorithm>
+
 namespace headgate {
 namespace {
 
@@ -35,7 +37,10 @@ bool MemoryStore::decide(Admission& admission, Instant now) {
 
     const Moment moment = limits_->moment(now);
     Verdict& verdict = admission.verdict;
-    verdict.result = decide_locally(locals, admission.check_only ? DecisionMode::check : DecisionMode::charge, moment);
+    const DecisionMode mode = admission.check_only ? DecisionMode::check : DecisionMode::charge;
+    const bool is_leased =
+        mode == DecisionMode::charge && leases_.has_company() && admit_on_leases(locals, charges, moment);
+    verdict.result = is_leased ? Result::allowed : decide_locally(locals, mode, moment);
     const bool admitted = verdict.result == Result::allowed && !admission.check_only;
     verdict.queued = false;
     verdict.full_limit.reset();
@@ -59,6 +64,32 @@ bool MemoryStore::decide(Admission& admission, Instant now) {
         receipt.charged_at = now;
         pack_handle(locals[i], receipt.handle);
     }
+    return true;
+}
+
+bool MemoryStore::admit_on_leases(std::span<LocalCharge> locals, const Charges& charges, Moment now) {
+    std::size_t leased = 0;
+    for (std::size_t i = 0; i < locals.size(); ++i) {
+        leases_.watch(locals[i], charges[i].limit, now);
+        if (locals[i].lease == nullptr) continue;
+        // Two charges for one counter are judged together.
+        for (const LocalCharge& earlier : locals.first(i)) {
+            if (earlier.lease == locals[i].lease) return false;
+        }
+        ++leased;
+    }
+    if (leased == 0) return false;
+    if (leased == locals.size()) return admit_with_leases({}, locals, now);
+
+    const std::size_t others = locals.size() - leased;
+    sorted_.resize(locals.size());
+    const std::span sorted{sorted_};
+    const auto has_no_lease = [](const LocalCharge& local) { return local.lease == nullptr; };
+    std::partition_copy(locals.begin(), locals.end(), sorted.begin(), sorted.subspan(others).begin(), has_no_lease);
+    if (!admit_with_leases(sorted.first(others), sorted.subspan(others), now)) return false;
+    std::size_t next_other = 0;
+    std::size_t next_leased = others;
+    for (LocalCharge& local : locals) local = sorted[has_no_lease(local) ? next_other++ : next_leased++];
     return true;
 }
 

@@ -8,6 +8,8 @@
 
 namespace headgate {
 
+struct Lease;
+
 // One lock's share of a table. Everything in it is used under `lock`.
 struct alignas(64) Shard {
     // The keys that the state file has yet to take.
@@ -32,6 +34,8 @@ struct alignas(64) Shard {
 
     SpinLock lock;
     KeyMap keys;
+    // The first of those that are open on its keys.
+    Lease* leases = nullptr;
     // Null without a state file.
     std::unique_ptr<Changes> changes;
     // For a limit with `count` and `ban`: what each key has been charged for requests that await their reply.
