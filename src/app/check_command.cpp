@@ -2,6 +2,7 @@
 
 #include "app/commands.hpp"
 #include "config/forwarding_sentences.hpp"
+#include "config/section_sentences.hpp"
 
 namespace headgate {
 
@@ -10,6 +11,7 @@ int check_command(const std::filesystem::path& file) {
     if (!report_errors(result)) return exit_bad_input;
     for (const std::string& sentence : result.config->sentences) fmt::print("{}\n", sentence);
     if (result.config->sentences.empty()) fmt::print("There are no limits: every request passes.\n");
+    for (const std::string& sentence : describe_sections(*result.config)) fmt::print("{}\n", sentence);
     for (const std::string& sentence : describe_settings(result.config->settings)) fmt::print("{}\n", sentence);
     for (const std::string& warning : result.config->warnings) fmt::print("warning: {}\n", warning);
     return exit_done;

@@ -64,6 +64,12 @@ class Schema(unittest.TestCase):
             with self.subTest(path):
                 self.assertEqual(set(re.split(", | or ", offered[1] if offered else "")), keys)
 
+    def test_the_manual_names_every_key(self) -> None:
+        pages = ("rules", "limits", "clients", "backpressure")
+        manual = "".join((CONFIG.parent / "docs" / f"{page}.md").read_text() for page in pages)
+        code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
+        self.assertEqual({key for _, keys in sections(SCHEMA) for key in keys} - set(re.findall(r"\w+", code)), set())
+
     def test_it_agrees_with_the_loader(self) -> None:
         valid = ["workers: 4", "workers: '${N:-2}'", "listen: [80, '[::]:81']", "headers: [IETF, x-ratelimit]",
                  "x-any: {a: 1}", "limits:", "admin: off", "watch: no", "max: {body: 10MiB, connections: auto}",

@@ -1,4 +1,4 @@
-"""Tokens signed by PyJWT, in the shapes that identity providers issue, put to the real binary's `explain` and `check`."""
+"""Tokens signed by PyJWT, shaped as identity providers issue them, put to the binary's `explain` and `check`."""
 import base64
 import json
 import subprocess
@@ -39,8 +39,8 @@ class Tokens(unittest.TestCase):
             (Path(folder) / "r.yaml").write_text(
                 f"upstream: http://a\nclients: {{user: 'claim:sub', jwt: {policy}, {clients}}}\n"
                 f"limits: [{{name: r, per: user, missing: reject, {limit}}}]\n")
-            return subprocess.run([BINARY, command, "r.yaml", *arguments], cwd=folder, stdout=subprocess.PIPE, text=True,
-                                  check=True).stdout
+            return subprocess.run([BINARY, command, "r.yaml", *arguments], cwd=folder, stdout=subprocess.PIPE,
+                                  text=True, check=True).stdout
 
     def explain(self, policy, token, **more):
         if isinstance(token, dict):

@@ -1,0 +1,65 @@
+#include "config/section_sentences.hpp"
+
+#include <fmt/format.h>
+
+#include "config/near_miss.hpp"
+#include "config/quantities.hpp"
+#include "llm/budget.hpp"
+#include "rules/rules.hpp"
+
+namespace headgate {
+namespace {
+
+void describe_credentials(const Clients& clients, std::vector<std::string>& sentences) {
+    if (const auto keys = clients.keys.get(); keys && !keys->source().expiry_column.empty()) {
+        sentences.push_back(fmt::format("A key of {} ends at the time in its column {}.", keys->source().file,
+                                        keys->source().expiry_column));
+    }
+    for (const TokenPolicy& policy : clients.tokens) {
+        const bool has_leeway = policy.early_leeway == policy.late_leeway;
+        if (!has_leeway && clients.tokens.size() == 1) continue;
+        const std::string leeway = policy.early_leeway == Duration{}
+                                       ? "no leeway"
+                                       : fmt::format("a leeway of {} for {}", describe_duration(policy.early_leeway),
+                                                     has_leeway ? "nbf and exp" : "nbf");
+        sentences.push_back(fmt::format("Tokens from {} are accepted, with {}.",
+                                        policy.issuers.empty() ? "any issuer" : join_words(policy.issuers, "or"),
+                                        leeway));
+    }
+}
+
+void describe_models(const llm::Policy& policy, std::vector<std::string>& sentences) {
+    std::vector<std::string> priced;
+    for (const llm::PriceList::Named& named : policy.prices.named) priced.push_back(named.pattern);
+    if (const std::size_t count = policy.prices.from_file.size()) {
+        priced.push_back(fmt::format("{} model{} of the price file", count, count == 1 ? "" : "s"));
+    }
+    if (!priced.empty()) sentences.push_back(fmt::format("There are prices for {}.", join_words(priced, "and")));
+    sentences.push_back(fmt::format(
+        "A call to a model that states no largest output reserves {} tokens for it; one that its client abandons costs "
+        "{}.",
+        policy.default_output, policy.abandoned_keeps_reserve ? "its whole reserve" : "an estimate"));
+}
+
+}  // namespace
+
+std::vector<std::string> describe_sections(const Config& config) {
+    const Settings& settings = config.settings;
+    std::vector<std::string> sentences;
+    describe_credentials(config.rules->clients, sentences);
+    if (config.rules->llm) describe_models(*config.rules->llm, sentences);
+    if (const auto& size = settings.max.inspected_body) {
+        sentences.push_back(fmt::format("A body that a limit reads may be {}.",
+                                        describe_amount(static_cast<Units>(*size), Unit::bytes)));
+    }
+    if (settings.store.redis && !settings.store.redis->certificate.empty()) {
+        sentences.emplace_back("Redis is shown a client certificate.");
+    }
+    if (const Duration drain = settings.timeouts.upgrade_drain; drain != Timeouts{}.upgrade_drain) {
+        sentences.push_back(
+            fmt::format("After an upgrade, the old process has {} to finish its requests.", describe_duration(drain)));
+    }
+    return sentences;
+}
+
+}  // namespace headgate

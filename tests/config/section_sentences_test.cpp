@@ -1,0 +1,42 @@
+#include "config/section_sentences.hpp"
+
+#include <gmock/gmock.h>
+
+#include "config/loading.hpp"
+#include "support/files.hpp"
+
+namespace headgate::test {
+namespace {
+
+using testing::ElementsAre;
+
+std::vector<std::string> sentences_of(const std::string& rules) {
+    return describe_sections(valid_rules("upstream: http://a\n" + rules));
+}
+
+TEST(SectionSentences, TheDefaultsNeedNone) {
+    EXPECT_THAT(sentences_of("clients: {jwt: {secret: a}}"), testing::IsEmpty());
+}
+
+TEST(SectionSentences, SayWhenKeysAndTokensEnd) {
+    const TempFolder folder;
+    const std::string keys = folder.write("keys.csv", "key,ends\na,\n").string();
+    EXPECT_THAT(sentences_of("clients: {user: bearer, key_expiry: ends, keys: '" + keys +
+                             "', jwt: [{secret: a, issuer: [x, y]}, {secret: b, leeway: 2m}]}"),
+                ElementsAre("A key of " + keys + " ends at the time in its column ends.",
+                            "Tokens from x or y are accepted, with a leeway of 30 seconds for nbf.",
+                            "Tokens from any issuer are accepted, with a leeway of 2 minutes for nbf and exp."));
+}
+
+TEST(SectionSentences, SayHowModelsAreChargedAndWhatIsBounded) {
+    EXPECT_THAT(sentences_of("llm: {prices: {'small-*': {input: 1}}, default_output: 500, abandoned: reserve}\n"
+                             "max: {inspected_body: 1MB}\ntimeouts: {upgrade_drain: 5m}"),
+                ElementsAre("There are prices for small-*.",
+                            "A call to a model that states no largest output reserves 500 tokens for it; one that its "
+                            "client abandons costs its whole reserve.",
+                            "A body that a limit reads may be 1 MB.",
+                            "After an upgrade, the old process has 5 minutes to finish its requests."));
+}
+
+}  // namespace
+}  // namespace headgate::test
