@@ -37,9 +37,18 @@ struct ExampleRequest {
 struct ReplayArguments {
     std::string rules;
     std::vector<std::string> logs;
+    // Each `NAME=/POINTER`.
+    std::vector<std::string> fields;
     bool json = false;
     bool decisions = false;
     std::optional<std::string> page;
+};
+
+struct SuggestArguments {
+    std::vector<std::string> logs;
+    std::vector<std::string> fields;
+    std::vector<std::string> trusted_proxies;
+    std::string share = "1%";
 };
 
 int run_command(const std::filesystem::path& file);
@@ -48,8 +57,8 @@ int demo_command(const std::optional<std::string>& listen);
 int check_command(const std::filesystem::path& file);
 int explain_command(const std::filesystem::path& file, const ExampleRequest& request);
 int replay_command(const ReplayArguments& arguments);
-int suggest_command(const std::vector<std::string>& logs, const std::string& share);
 int import_ratelimit_command(const std::vector<std::string>& files);
+int suggest_command(const SuggestArguments& arguments);
 
 class Gateway;
 

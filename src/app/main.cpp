@@ -60,13 +60,22 @@ void add_explain(CLI::App& app, int& status) {
     command->callback([=, &status] { status = explain_command(*file, *request); });
 }
 
-constexpr const char* logs_help = "Access logs: JSON lines, common or combined; plain or gzip; - for standard input";
+void add_log_options(CLI::App& command, std::vector<std::string>& logs, std::vector<std::string>& fields) {
+    command
+        .add_option("LOG", logs,
+                    "Access logs of headgate, nginx, Apache, Caddy, Traefik, Envoy or AWS ALB; plain or gzip; - for "
+                    "standard input")
+        ->required();
+    command.add_option("--field", fields, "Where another JSON log keeps a field, such as ip=/client/address")
+        ->type_name("NAME=/POINTER")
+        ->allow_extra_args(false);
+}
 
 void add_replay(CLI::App& app, int& status) {
     CLI::App* command = app.add_subcommand("replay", "Show what rules would have done to past traffic");
     const auto arguments = std::make_shared<ReplayArguments>();
     command->add_option("FILE", arguments->rules, "The rules")->required();
-    command->add_option("LOG", arguments->logs, logs_help)->required();
+    add_log_options(*command, arguments->logs, arguments->fields);
     command->add_flag("--json", arguments->json, "Print the totals as JSON");
     command->add_flag("--decisions", arguments->decisions, "Print a line of JSON for each request");
     command->add_option("--html", arguments->page, "Also write a page with charts")->type_name("OUT");
@@ -75,13 +84,16 @@ void add_replay(CLI::App& app, int& status) {
 
 void add_suggest(CLI::App& app, int& status) {
     CLI::App* command = app.add_subcommand("suggest", "Print rules that fit past traffic");
-    const auto logs = std::make_shared<std::vector<std::string>>();
-    const auto share = std::make_shared<std::string>("1%");
-    command->add_option("LOG", *logs, logs_help)->required();
-    command->add_option("--affect", *share, "The largest share of clients that the rules may refuse")
+    const auto arguments = std::make_shared<SuggestArguments>();
+    add_log_options(*command, arguments->logs, arguments->fields);
+    command->add_option("--trusted-proxies", arguments->trusted_proxies, "Balancers whose X-Forwarded-For is believed")
+        ->type_name("CIDR")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command->add_option("--affect", arguments->share, "The largest share of clients that the rules may refuse")
         ->type_name("PERCENT")
         ->capture_default_str();
-    command->callback([=, &status] { status = suggest_command(*logs, *share); });
+    command->callback([=, &status] { status = suggest_command(*arguments); });
 }
 
 void add_import(CLI::App& app, int& status) {

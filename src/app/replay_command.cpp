@@ -34,7 +34,7 @@ void write_page(const std::filesystem::path& page, const std::string& html) {
 
 Summary replay_with_progress(const Config& config, const ReplayArguments& arguments) {
     ProgressBar progress;
-    ReplayOptions options{.follows_peaks = arguments.page.has_value()};
+    ReplayOptions options{.fields = parse_field_options(arguments.fields), .follows_peaks = arguments.page.has_value()};
     if (arguments.decisions) options.on_decision = [](std::string_view line) { fmt::print("{}", line); };
     if (!arguments.decisions || isatty(STDOUT_FILENO) != 1)
         options.on_progress = std::bind_front(&ProgressBar::show, &progress);
@@ -61,7 +61,7 @@ int replay_command(const ReplayArguments& arguments) {
         }
         for (const std::string& line : describe_flaws(summary.flaws)) fmt::print(stderr, "{}\n", line);
     }
-    if (arguments.page) write_page(*arguments.page, html_report(summary, config));
+    if (arguments.page) write_page(*arguments.page, html_report(summary, config, arguments.rules));
     return exit_done;
 }
 

@@ -17,8 +17,8 @@ std::uint64_t client_hash(const std::string& key) {
 
 }  // namespace
 
-void ClientTally::count(const Charge& charge, bool refused) {
-    if (refused) count_refusal(charge.key);
+void ClientTally::count(const Charge& charge, bool refused, WallTime time, const TimeScale& scale) {
+    if (refused) count_refusal(charge.key, time, scale);
     const std::uint64_t hash = client_hash(charge.key);
     if (!is_sampled(hash)) return;
     clients_.prefetch(hash);
@@ -39,16 +39,19 @@ void ClientTally::catch_up() {
     absl::erase_if(peaks_, [this](const auto& entry) { return !is_sampled(entry.first); });
 }
 
-void ClientTally::count_refusal(const std::string& key) {
-    ++refusals_[key];
+void ClientTally::count_refusal(const std::string& key, WallTime time, const TimeScale& scale) {
+    Refusals& refusals = refusals_[key];
+    if (refusals.count++ == 0) refusals.first = time;
+    refusals.last = time;
+    refusals.steps.mark_latest(scale);
     if (refusals_.size() <= max_clients_ / 2) return;
     has_every_refusal_ = false;
     // The less refused half makes room, so the heaviest keep their whole counts.
     std::vector<std::uint64_t> counts;
-    for (const auto& [name, count] : refusals_) counts.push_back(count);
+    for (const auto& [name, of_client] : refusals_) counts.push_back(of_client.count);
     const auto middle = counts.begin() + static_cast<std::ptrdiff_t>(counts.size() / 2);
     std::nth_element(counts.begin(), middle, counts.end());
-    absl::erase_if(refusals_, [&](const auto& entry) { return entry.second <= *middle && entry.first != key; });
+    absl::erase_if(refusals_, [&](const auto& entry) { return entry.second.count <= *middle && entry.first != key; });
 }
 
 void ClientTally::weigh(const Charge& charge, Units units, WallTime time, Duration length, Duration precision) {
@@ -84,7 +87,7 @@ std::vector<RefusedClient> ClientTally::worst_hit(std::size_t most) const {
     for (const auto& [key, refused] : refusals_) worst.push_back({key, refused});
     const auto end = worst.begin() + static_cast<std::ptrdiff_t>(std::min(most, worst.size()));
     std::partial_sort(worst.begin(), end, worst.end(), [](const RefusedClient& a, const RefusedClient& b) {
-        return a.refused != b.refused ? a.refused > b.refused : a.key < b.key;
+        return a.refusals.count != b.refusals.count ? a.refusals.count > b.refusals.count : a.key < b.key;
     });
     worst.erase(end, worst.end());
     for (RefusedClient& client : worst) {
@@ -94,12 +97,16 @@ std::vector<RefusedClient> ClientTally::worst_hit(std::size_t most) const {
     return worst;
 }
 
-std::map<int, std::uint64_t> ClientTally::peaks() const {
-    std::map<int, std::uint64_t> by_power;
-    for (const auto& [hash, peak] : peaks_) {
-        if (peak.largest_share <= 0) continue;
-        const auto power = static_cast<int>(std::ceil(std::log2(peak.largest_share)));
-        by_power[std::clamp(power, -widest_peak_power, widest_peak_power)] += std::uint64_t{1} << sample_bits_;
+std::map<int, PeakCount> ClientTally::peaks() const {
+    std::map<int, PeakCount> by_power;
+    for (const auto& [hash, client] : clients_) {
+        const auto peak = peaks_.find(hash);
+        const double share = peak != peaks_.end() ? peak->second.largest_share : 0;
+        if (share <= 0 && !client.was_refused) continue;
+        const int power = share > 0 ? static_cast<int>(std::ceil(std::log2(share))) : -widest_peak_power;
+        PeakCount& count = by_power[std::clamp(power, -widest_peak_power, widest_peak_power)];
+        count.clients += std::uint64_t{1} << sample_bits_;
+        if (client.was_refused) count.refused += std::uint64_t{1} << sample_bits_;
     }
     return by_power;
 }

@@ -9,12 +9,28 @@
 #include <vector>
 
 #include "limit/charges.hpp"
+#include "replay/timeline.hpp"
 
 namespace headgate {
 
+struct Refusals {
+    std::uint64_t count = 0;
+    WallTime first;
+    WallTime last;
+    StepMarks steps;
+};
+
+struct PeakCount {
+    std::uint64_t clients = 0;
+    // Those of them who were refused.
+    std::uint64_t refused = 0;
+
+    friend bool operator==(const PeakCount&, const PeakCount&) = default;
+};
+
 struct RefusedClient {
     std::string key;
-    std::uint64_t refused = 0;
+    Refusals refusals;
     // Unset where the client fell outside the sample.
     std::optional<std::uint64_t> requests;
 };
@@ -27,7 +43,8 @@ public:
 
     explicit ClientTally(std::size_t max_clients = default_max_clients) : max_clients_{max_clients} {}
 
-    void count(const Charge& charge, bool refused);
+    // `scale` has reached `time`.
+    void count(const Charge& charge, bool refused, WallTime time, const TimeScale& scale);
     // Follows the client's peak: `units` weigh on it from `time` for `length`. Comes right after `count`.
     void weigh(const Charge& charge, Units units, WallTime time, Duration length, Duration precision);
 
@@ -35,11 +52,12 @@ public:
     void catch_up();
 
     [[nodiscard]] bool is_estimate() const { return sample_bits_ > 0; }
+    [[nodiscard]] bool has_every_refusal() const { return has_every_refusal_; }
     [[nodiscard]] std::uint64_t clients() const { return std::uint64_t{clients_.size()} << sample_bits_; }
     [[nodiscard]] std::uint64_t clients_refused() const;
     [[nodiscard]] std::vector<RefusedClient> worst_hit(std::size_t most) const;
     // How many clients peaked at over half of 2^n times their quota, and at most at that, by n.
-    [[nodiscard]] std::map<int, std::uint64_t> peaks() const;
+    [[nodiscard]] std::map<int, PeakCount> peaks() const;
 
 private:
     struct Client {
@@ -67,7 +85,7 @@ private:
     [[nodiscard]] bool is_sampled(std::uint64_t hash) const {
         return (hash & ((std::uint64_t{1} << sample_bits_) - 1)) == 0;
     }
-    void count_refusal(const std::string& key);
+    void count_refusal(const std::string& key, WallTime time, const TimeScale& scale);
 
     std::size_t max_clients_;
     unsigned sample_bits_ = 0;
@@ -76,7 +94,7 @@ private:
     std::vector<Sighting> pending_;
     absl::flat_hash_map<std::uint64_t, Peak> peaks_;
     std::priority_queue<Load, std::vector<Load>, std::greater<>> loads_;
-    absl::flat_hash_map<std::string, std::uint64_t> refusals_;
+    absl::flat_hash_map<std::string, Refusals> refusals_;
     bool has_every_refusal_ = true;
 };
 

@@ -13,9 +13,7 @@ Coverage::Coverage(const Rules& rules) : rules_{rules}, facts_{rules.clients} {
             for (const Condition& condition : clause) add_attribute(of_routes_, condition.attribute);
         }
     }
-    for (std::size_t limit = 0; limit < rules.limits.size(); ++limit) {
-        of_limits_.push_back(needs_of(rules.limits[limit], (*rules.specs)[limit]));
-    }
+    for (LimitIndex limit = 0; limit < rules.limits.size(); ++limit) of_limits_.push_back(needs_of(limit));
     take_stock();
 }
 
@@ -40,10 +38,17 @@ void Coverage::add_attribute(Needs& needs, const Attribute& attribute) {
     }
 }
 
-Coverage::Needs Coverage::needs_of(const LimitRule& rule, const LimitSpec& spec) {
+Coverage::Needs Coverage::needs_of(LimitIndex limit) {
+    const LimitRule& rule = rules_.limits[limit];
+    const LimitSpec& spec = (*rules_.specs)[limit];
+    const bool takes_logged_costs = needs_logged_costs(rule.cost);
+    const auto is_logged_reserve = [&](const Attribute* attribute) {
+        return takes_logged_costs && std::any_of(rule.cost.reserve.begin(), rule.cost.reserve.end(),
+                                                 [attribute](const Attribute& from) { return &from == attribute; });
+    };
     Needs needs;
     for (const Attribute* attribute : rule.attributes()) {
-        if (!rule.fair || attribute != &*rule.fair) add_attribute(needs, *attribute);
+        if ((!rule.fair || attribute != &*rule.fair) && !is_logged_reserve(attribute)) add_attribute(needs, *attribute);
     }
     if (!rule.quotas.by_plan.empty()) add_attribute(needs, rules_.clients.attributes[AttributeKind::plan]);
     if (spec.adaptive) {
@@ -52,12 +57,13 @@ Coverage::Needs Coverage::needs_of(const LimitRule& rule, const LimitSpec& spec)
         add_need(needs, {Need::Kind::duration, "duration_ms"});
     }
     if (spec.counts_by_status) add_need(needs, {Need::Kind::status, "status"});
-    for (const SettleTerm& term : rule.cost.settle) {
-        add_need(needs, term.alternatives.front().kind == ReplyMeasure::Kind::bytes
-                            ? Need{Need::Kind::bytes, "bytes"}
-                            : Need{Need::Kind::beyond_logs, "replies to settle by"});
+    if (spec.bandwidth) add_need(needs, {Need::Kind::beyond_logs, "bodies to pace"});
+    if (takes_logged_costs) {
+        const std::string member = !rule.cost.model ? "costs" : spec.unit == Unit::dollars ? "price" : "tokens";
+        add_need(needs, {Need::Kind::costs, member + " for " + spec.name, nullptr, limit});
+    } else if (!rule.cost.settle.empty()) {
+        add_need(needs, {Need::Kind::bytes, "bytes"});
     }
-    if (rule.cost.model) add_need(needs, {Need::Kind::beyond_logs, "replies to settle by"});
     return needs;
 }
 
@@ -81,6 +87,9 @@ bool Coverage::shows(const Need& need, const LogRecord& record) {
         case Need::Kind::duration: return record.duration.has_value();
         case Need::Kind::status: return record.status != 0;
         case Need::Kind::bytes: return record.bytes.has_value();
+        case Need::Kind::costs:
+            return record.costs() != nullptr &&
+                   record.costs()->cost_of((*rules_.specs)[need.limit], rules_.limits[need.limit].cost);
         case Need::Kind::beyond_logs: break;
     }
     return false;
@@ -90,6 +99,7 @@ bool Coverage::shows_attribute(const Attribute& attribute, const LogRecord& reco
     const Clients& clients = rules_.clients;
     switch (attribute.kind) {
         case AttributeKind::ip: return record.has_client();
+        case AttributeKind::model: return !identity_.model.empty();
         case AttributeKind::path: return !head_.target.empty();
         case AttributeKind::plan:
             return !clients.knows_plans() || !identity_.plan.empty() || facts_.get(attribute).first() != "default";

@@ -27,11 +27,13 @@ public:
 
 private:
     struct Need {
-        enum class Kind { attribute, duration, status, bytes, beyond_logs };
+        enum class Kind { attribute, duration, status, bytes, costs, beyond_logs };
 
         Kind kind;
         std::string name;
         const Attribute* attribute = nullptr;
+        // For `costs`.
+        LimitIndex limit = 0;
         bool is_met = false;
         std::uint64_t met_after = 0;
     };
@@ -39,7 +41,7 @@ private:
 
     void add_need(Needs& needs, Need need);
     void add_attribute(Needs& needs, const Attribute& attribute);
-    Needs needs_of(const LimitRule& rule, const LimitSpec& spec);
+    Needs needs_of(LimitIndex limit);
     bool shows(const Need& need, const LogRecord& record);
     bool shows_attribute(const Attribute& attribute, const LogRecord& record);
     void take_stock();

@@ -66,7 +66,12 @@ std::string json_report(const Summary& summary, const LimitSpecs& specs) {
          {std::pair{"delayed", summary.delayed}, {"rejected", summary.rejected}, {"late_lines", flaws.late.count}}) {
         if (count > 0) out += fmt::format(R"(, "{}": {})", name, count);
     }
-    out += R"(, "limits": [)";
+    std::string formats;
+    for (std::size_t i = 0; i < log_format_names.size(); ++i) {
+        if (summary.formats.seen[i])
+            formats.append(formats.empty() ? "" : ",").append(log_format_names[i].for_programs);
+    }
+    out += fmt::format(R"(, "format": "{}", "limits": [)", formats);
     for (std::size_t i = 0; i < specs.size(); ++i) {
         const LimitSummary& limit = summary.limits[i];
         append_json_string(out += i == 0 ? R"({"name": )" : R"(, {"name": )", specs[i].name);

@@ -1,34 +1,35 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "replay/log_record.hpp"
+#include "replay/json_log.hpp"
+#include "replay/text_log.hpp"
 
 namespace headgate {
 
-// Reads lines of JSON, and of the common and combined formats, in any mix.
+struct LogReading {
+    // As TextLogReader takes it.
+    bool keeps_combined_fields = false;
+    // From `--field`.
+    std::vector<FieldSource> fields;
+};
+
+// Reads lines of every known format, in any mix.
 class LogParser {
 public:
-    // The referrer and the user agent take most of a record's room, so they are kept only on request.
-    explicit LogParser(bool keeps_combined_fields);
-    ~LogParser();
+    explicit LogParser(const LogReading& reading) : json_{reading.fields}, text_{reading.keeps_combined_fields} {}
 
-    // Fills `record` but for its place. Returns why the line cannot be read, in words that repeat none of it; or
-    // nothing.
-    [[nodiscard]] std::string_view parse(std::string_view line, LogRecord& record);
+    // Fills `record` but for its place.
+    [[nodiscard]] ParsedLine parse(std::string_view line, LogRecord& record);
+
+    [[nodiscard]] std::vector<std::string> unfound_pointers() const { return json_.unfound_pointers(); }
 
 private:
-    std::string_view parse_json(std::string_view line, LogRecord& record);
-    std::string_view parse_common(std::string_view line, LogRecord& record);
-    void read_quoted_headers(std::string_view rest, LogRecord& record);
-    std::string_view unescaped(std::string_view text);
-
-    struct Json;
-    std::unique_ptr<Json> json_;
-    bool keeps_combined_fields_;
-    std::string scratch_;
+    JsonLogReader json_;
+    TextLogReader text_;
+    std::string inner_line_;
 };
 
 }  // namespace headgate

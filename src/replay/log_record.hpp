@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include "base/address.hpp"
 #include "base/time.hpp"
 #include "identity/request_facts.hpp"
+#include "replay/logged_costs.hpp"
 
 namespace headgate {
 
@@ -16,19 +18,27 @@ namespace headgate {
 class LogRecord {
 public:
     // `client` is a name in place of an address.
-    enum class Part : std::uint8_t { method, host, target, user, location, plan, client };
+    enum class Part : std::uint8_t { method, host, target, user, location, plan, client, model };
 
     void clear();
     void set(Part part, std::string_view text);
-    // All after the parts.
     void add_header(std::string_view name, std::string_view value);
+    // Takes note of X-Forwarded-For, whether or not it is kept as a header.
+    void note_forwarded_for(std::string_view list);
+    LoggedCosts& edit_costs() { return *(costs_ ? costs_ : costs_ = std::make_unique<LoggedCosts>()); }
 
     [[nodiscard]] std::string_view get(Part part) const {
         const Extent extent = parts_[static_cast<std::size_t>(part)];
         return {text_.data() + extent.offset, extent.size};
     }
     [[nodiscard]] bool has_client() const { return address || !get(Part::client).empty(); }
-    [[nodiscard]] std::size_t footprint() const { return sizeof *this + text_.capacity(); }
+    // A private address that forwards for another is no client.
+    [[nodiscard]] bool is_from_balancer() const { return is_forwarded_ && address && address->is_private(); }
+    // Null where the line has none.
+    [[nodiscard]] const LoggedCosts* costs() const { return costs_.get(); }
+    [[nodiscard]] std::size_t footprint() const {
+        return sizeof *this + text_.capacity() + (costs_ ? costs_->footprint() : 0);
+    }
     // A record comes back minutes of log after it was last touched, and is no longer in the cache.
     void prefetch() const {
         constexpr std::size_t cache_line = 64;
@@ -57,10 +67,12 @@ private:
         std::uint32_t size = 0;
     };
 
-    std::array<Extent, 7> parts_{};
+    std::array<Extent, 8> parts_{};
     // From here on each header is its two lengths, its name and its value.
     std::uint32_t headers_offset_ = 0;
+    bool is_forwarded_ = false;
     std::string text_;
+    std::unique_ptr<LoggedCosts> costs_;
 };
 
 }  // namespace headgate

@@ -109,6 +109,10 @@ std::optional<WallTime> parse_common_log_time(std::string_view text) {
     return time.finish(year, month, day);
 }
 
+std::optional<WallTime> parse_log_time(std::string_view text) {
+    return text.size() > 2 && text[2] == '/' ? parse_common_log_time(text) : parse_rfc3339_time(text);
+}
+
 std::optional<WallTime> from_unix_seconds(double seconds) {
     constexpr double end_of_last_year = 7'258'118'400;
     if (!(seconds >= 0 && seconds < end_of_last_year)) return std::nullopt;

@@ -13,6 +13,8 @@ namespace headgate {
 [[nodiscard]] std::optional<WallTime> parse_rfc3339_time(std::string_view text);
 // `02/Jan/2030:03:04:05 +0100`, perhaps with a fraction of a second.
 [[nodiscard]] std::optional<WallTime> parse_common_log_time(std::string_view text);
+// Either of those.
+[[nodiscard]] std::optional<WallTime> parse_log_time(std::string_view text);
 // Seconds since 1970, to the microsecond.
 [[nodiscard]] std::optional<WallTime> from_unix_seconds(double seconds);
 

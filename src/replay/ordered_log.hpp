@@ -1,6 +1,9 @@
 #pragma once
 
+#include <bitset>
+#include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -25,6 +28,17 @@ struct LogFlaws {
     SkippedLines late;
     // Names of compressed files that end in the middle.
     std::vector<std::string> cut_short;
+    // Those of `--field` at which no line had a value.
+    std::vector<std::string> unfound_pointers;
+    // Requests that a balancer forwarded, and that counted as its own since it is not trusted.
+    std::uint64_t from_balancers = 0;
+};
+
+// The formats in which lines were read.
+struct LogFormats {
+    // By LogFormat.
+    std::bitset<log_format_names.size()> seen;
+    bool is_wrapped = false;
 };
 
 // The requests of several logs, in the order of their times.
@@ -35,7 +49,7 @@ public:
     static constexpr std::size_t default_max_held_bytes = 128 << 20;
 
     // Throws BadInput, as `next` and `look_ahead` do for a file that cannot be read or has no readable line.
-    OrderedLog(const std::vector<std::string>& paths, bool keeps_combined_fields,
+    OrderedLog(const std::vector<std::string>& paths, const LogReading& reading,
                std::size_t max_held_bytes = default_max_held_bytes);
 
     // Before the first `next`: shows `inspect` the coming records, until it returns false or `most` have been shown.
@@ -43,7 +57,8 @@ public:
     // Exchanges `record` for the next one. False at the end.
     bool next(LogRecord& record);
 
-    [[nodiscard]] const LogFlaws& flaws() const { return flaws_; }
+    [[nodiscard]] LogFlaws flaws() const;
+    [[nodiscard]] const LogFormats& formats() const { return formats_; }
     [[nodiscard]] std::size_t file_count() const { return sources_.size(); }
     [[nodiscard]] const std::string& file_name(std::size_t file) const { return sources_[file].lines.name(); }
     // From 0 to 1; unset where a size is not known.
@@ -56,13 +71,14 @@ private:
         std::uint64_t line = 0;
         bool has_readable_line = false;
         std::string first_problem;
-        // The latest time that is believed, and a leap beyond it that the next line has yet to confirm.
+        bool has_ended = false;
+        // The latest time that is believed.
         WallTime newest = WallTime::min();
-        std::optional<WallTime> leap;
+        // Lines that were read early, to see whether they bear out a leap in time.
+        std::list<LogRecord> upcoming;
 
         // Nothing older is taken from it any more.
         [[nodiscard]] WallTime horizon() const { return newest == WallTime::min() ? newest : newest - max_disorder; }
-        void note_time(WallTime time);
     };
     struct Held {
         WallTime time;
@@ -74,13 +90,16 @@ private:
     // From the source that is furthest behind. Null when that gave none.
     const LogRecord* read_one();
     bool read_record(Source& source, LogRecord& record);
-    void skip(SkippedLines& kind, const Source& source, std::string_view why);
+    bool read_line(Source& source, LogRecord& record);
+    // Whether most of the lines that follow would be late after one of this time.
+    bool is_ahead_of_what_follows(Source& source, WallTime time);
+    void skip(SkippedLines& kind, const Source& source, std::uint64_t line, std::string_view why);
     void hold(std::unique_ptr<LogRecord> record);
     [[nodiscard]] bool can_release() const;
     void release_earliest_second();
 
     LogParser parser_;
-    std::vector<Source> sources_;
+    std::deque<Source> sources_;
     // Those with lines left, as a heap with the one furthest behind on top.
     std::vector<Source*> open_;
     // By second, each sorted only when its turn comes; one heap of them all would miss the cache at every level.
@@ -92,6 +111,7 @@ private:
     std::vector<std::unique_ptr<LogRecord>> spare_;
     WallTime released_until_ = WallTime::min();
     LogFlaws flaws_;
+    LogFormats formats_;
 };
 
 }  // namespace headgate

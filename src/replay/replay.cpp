@@ -1,13 +1,25 @@
 #include "replay/replay.hpp"
 
+#include <algorithm>
+
 #include "replay/json_report.hpp"
 #include "replay/read_ahead.hpp"
 
 namespace headgate {
+namespace {
+
+bool tells_clients_by_address(const Rules& rules) {
+    return std::any_of(rules.limits.begin(), rules.limits.end(), [](const LimitRule& rule) {
+        return rule.is_per(AttributeKind::ip) || rule.is_per(AttributeKind::location) ||
+               (rule.is_per(AttributeKind::user) && rule.missing == Missing::ip);
+    });
+}
+
+}  // namespace
 
 Summary replay_logs(const Config& config, const std::vector<std::string>& logs, const ReplayOptions& options) {
     const Rules& rules = *config.rules;
-    OrderedLog log{logs, looks_at_combined_fields(rules)};
+    OrderedLog log{logs, {looks_at_combined_fields(rules), options.fields}};
     Coverage coverage{rules};
     log.look_ahead(lines_looked_ahead, [&coverage](const LogRecord& record) { return coverage.observe(record); });
 
@@ -33,7 +45,11 @@ Summary replay_logs(const Config& config, const std::vector<std::string>& logs, 
     }
     simulation.finish();
 
+    const std::uint64_t from_balancers = summary.flaws.from_balancers;
     summary.flaws = log.flaws();
+    if (tells_clients_by_address(rules)) summary.flaws.from_balancers = from_balancers;
+    summary.formats = log.formats();
+    for (std::size_t file = 0; file < log.file_count(); ++file) summary.logs.push_back(log.file_name(file));
     for (LimitIndex limit = 0; limit < summary.limits.size(); ++limit) {
         summary.limits[limit].clients.catch_up();
         summary.limits[limit].not_judged = coverage.reason(limit);

@@ -16,6 +16,7 @@ using ProgressListener = std::function<void(std::uint64_t, std::optional<double>
 inline constexpr std::uint64_t requests_between_progress = 1 << 16;
 
 struct ReplayOptions {
+    std::vector<FieldSource> fields;
     bool follows_peaks = false;
     // Gets each request's decision as a line of JSON. May be empty, as may the next.
     std::function<void(std::string_view)> on_decision;

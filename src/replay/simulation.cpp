@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "queue/slot_queues.hpp"
-#include "rules/reply_meter.hpp"
 #include "store/memory_counters.hpp"
 
 namespace headgate {
@@ -17,6 +16,13 @@ bool is_keyed_by_address(const Charge& charge) {
 }
 
 }  // namespace
+
+std::optional<Units> settled_cost(const LogRecord& record, const LimitSpec& spec, const Cost& cost) {
+    if (!spec.settles || record.was_refused) return std::nullopt;
+    if (needs_logged_costs(cost)) return record.costs() != nullptr ? record.costs()->cost_of(spec, cost) : std::nullopt;
+    if (!record.bytes) return std::nullopt;
+    return static_cast<Units>(std::min<std::uint64_t>(*record.bytes, max_amount));
+}
 
 Simulation::Simulation(const Config& config, Coverage& coverage, Listener listener)
     : config_{config},
@@ -86,6 +92,28 @@ void Simulation::evaluate(Flight& flight) {
     if (!flight.evaluation.server && !config_.settings.servers.empty() && coverage_.can_route()) charges.clear();
     // Lines that name no client are not all one client.
     if (!record.has_client()) charges.erase_if(is_keyed_by_address);
+    if (flight.evaluation.next != Evaluation::Next::reject) take_logged_reserves(record, charges);
+}
+
+void Simulation::take_logged_reserves(const LogRecord& record, Charges& charges) const {
+    bool has_free_call = false;
+    for (std::size_t i = 0; i < charges.size(); ++i) {
+        Charge& charge = charges[i];
+        const Cost& cost = config_.rules->limits[charge.limit].cost;
+        if (!needs_logged_costs(cost)) continue;
+        const LimitSpec& spec = (*config_.limits)[charge.limit];
+        std::optional<Units> reserve = record.costs() != nullptr ? record.costs()->reserve_of(spec) : std::nullopt;
+        // For a limit that the gateway did not have, what the call came to stands in.
+        if (!reserve && (cost.model || !cost.reserve.empty())) reserve = settled_cost(record, spec, cost);
+        // What a call that was refused would have cost is not known.
+        if (!reserve && cost.model) reserve = record.was_refused ? 1 : 0;
+        charge.cost = reserve.value_or(charge.cost);
+        if (cost.model && spec.unit == Unit::tokens) charge.cost = most_tokens_reserved(charge.cost, *charge.quota);
+        has_free_call |= cost.model && charge.cost == 0;
+    }
+    if (!has_free_call) return;
+    charges.erase_if(
+        [this](const Charge& charge) { return charge.cost == 0 && config_.rules->limits[charge.limit].cost.model; });
 }
 
 void Simulation::on_decided(Flight& flight) {
@@ -107,16 +135,23 @@ void Simulation::on_decided(Flight& flight) {
 }
 
 void Simulation::end(Flight& flight) {
-    const LogRecord& record = flight.record;
     Ticket& ticket = flight.admission.ticket;
-    if (ticket && flight.evaluation.meters_reply && !record.was_refused) {
-        ReplyMeter meter{*config_.rules, flight.evaluation, ticket};
-        if (record.status != 0 || record.bytes) meter.on_head({.status = record.status}, clock_.now());
-        meter.on_body_size(record.bytes.value_or(0));
-        if (record.bytes) meter.on_end(clock_.now());
-    }
+    if (ticket && flight.evaluation.meters_reply && !flight.record.was_refused) settle(flight);
     ticket.release(clock_.now());
     let_go(flight);
+}
+
+void Simulation::settle(Flight& flight) {
+    const LogRecord& record = flight.record;
+    const Charges& charges = flight.evaluation.charges;
+    for (std::size_t i = 0; i < charges.size(); ++i) {
+        const LimitSpec& spec = (*config_.limits)[charges[i].limit];
+        const LimitRule& rule = config_.rules->limits[charges[i].limit];
+        if (spec.counts_by_status && record.status == 0) continue;
+        std::optional<Units> cost = settled_cost(record, spec, rule.cost);
+        if (spec.counts_by_status) cost = rule.counted[record.status] ? cost.value_or(charges[i].cost) : 0;
+        if (cost) flight.admission.ticket.settle(i, *cost, clock_.now());
+    }
 }
 
 void Simulation::report_decided() {
@@ -126,8 +161,9 @@ void Simulation::report_decided() {
         const Verdict& verdict = flight.admission.verdict;
         listener_({flight.record,
                    {*config_.limits, flight.evaluation.charges, verdict, flight.decided_at},
-                   flight.evaluation.next == Evaluation::Next::reject,
-                   flight.decided_at.wall - flight.record.time + verdict.delay});
+                   flight.evaluation.next == Evaluation::Next::reject && verdict.result == Result::allowed,
+                   flight.decided_at.wall - flight.record.time + verdict.delay,
+                   flight.record.is_from_balancer() && !evaluator_.is_trusted_proxy(*flight.record.address)});
         let_go(flight);
     }
 }

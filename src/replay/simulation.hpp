@@ -18,15 +18,20 @@ namespace headgate {
 struct Replayed {
     const LogRecord& record;
     Decision decision;
-    // It would have got 400 or 401 before any counter was asked.
+    // It would have got 400 or 401.
     bool rejected = false;
     // In a leaky bucket, or waiting for a slot.
     Duration delay{};
+    // Its address is that of a balancer which the rules do not trust.
+    bool is_from_balancer = false;
 
     [[nodiscard]] bool limited() const { return decision.verdict.result != Result::allowed; }
 };
 
-// Puts logged requests through the judge and the counters that a live gateway uses, on the log's clock.
+// What a charge came to by the log, for a limit that settles; unset where its reserve stands.
+[[nodiscard]] std::optional<Units> settled_cost(const LogRecord& record, const LimitSpec& spec, const Cost& cost);
+
+// Puts logged requests through the rules and the counters that a live gateway uses, on the log's clock.
 class Simulation {
 public:
     using Listener = std::function<void(const Replayed&)>;
@@ -53,6 +58,8 @@ private:
 
     Flight& board();
     void evaluate(Flight& flight);
+    void take_logged_reserves(const LogRecord& record, Charges& charges) const;
+    void settle(Flight& flight);
     void on_decided(Flight& flight);
     void end(Flight& flight);
     void report_decided();

@@ -9,11 +9,12 @@ namespace headgate {
 namespace {
 
 // The logs, reduced to who asked when.
-struct Census {
+struct Visits {
     bool by_user = false;
     std::uint64_t requests = 0;
     WallTime first;
     WallTime last;
+    std::uint64_t from_balancers = 0;
     Traffic traffic;
 };
 
@@ -30,28 +31,44 @@ bool mostly_names_users(OrderedLog& log) {
     return 2 * with_user > lines || with_user > with_client;
 }
 
-Census take_census(OrderedLog& log, const ProgressListener& on_progress) {
-    Census census{.by_user = mostly_names_users(log)};
-    const AddressPolicy addresses;
+Visits collect_visits(OrderedLog& log, const SuggestOptions& options) {
+    Visits visits{.by_user = mostly_names_users(log)};
+    const AddressPolicy addresses{NetworkMap{options.trusted_proxies}};
+    RequestHead head;
+    RecordedIdentity identity;
     absl::flat_hash_map<std::uint64_t, Traffic::Client> numbers;
     std::string key;
     for (LogRecord record; log.next(record);) {
         // As a limit would key it: the address stands in for a missing user.
-        const std::string_view user = census.by_user ? record.get(LogRecord::Part::user) : std::string_view{};
+        const std::string_view user = visits.by_user ? record.get(LogRecord::Part::user) : std::string_view{};
         if (user.empty() && !record.has_client()) continue;
         key = user.empty() ? "ip=" : "user=";
         key += user.empty() ? record.get(LogRecord::Part::client) : user;
-        if (user.empty() && record.address) addresses.append_client(key, *record.address);
+        if (user.empty() && record.address) {
+            if (record.is_from_balancer() && !addresses.trusted_proxies.contains(*record.address))
+                ++visits.from_balancers;
+            record.describe(head, identity);
+            addresses.append_client(key, addresses.client_of(head.fields, *record.address).address);
+        }
         const auto number = numbers.try_emplace(std::hash<std::string>{}(key), numbers.size()).first->second;
-        census.traffic.add(record.time, number);
-        census.last = record.time;
-        if (census.requests++ == 0) census.first = record.time;
-        if (census.requests % requests_between_progress == 0 && on_progress)
-            on_progress(census.requests, log.share_read());
+        visits.traffic.add(record.time, number);
+        visits.last = record.time;
+        if (visits.requests++ == 0) visits.first = record.time;
+        if (visits.requests % requests_between_progress == 0 && options.on_progress)
+            options.on_progress(visits.requests, log.share_read());
     }
-    if (census.requests == 0)
-        throw BadInput{"no line has an `ip` or a `user`, so clients cannot be told apart; log one of them"};
-    return census;
+    if (visits.requests == 0)
+        throw BadInput{
+            "no line has an `ip` or a `user`, so clients cannot be told apart; log one of them, or say where it is "
+            "with --field"};
+    return visits;
+}
+
+std::string clients_as_yaml(bool by_user, const std::vector<Cidr>& trusted_proxies) {
+    std::string yaml = by_user ? "  user: header:X-API-Key  # Say here where a request names its user.\n" : "";
+    if (!trusted_proxies.empty()) yaml += "  trusted_proxies:\n";
+    for (const Cidr& network : trusted_proxies) yaml += "    - \"" + network.to_string() + "\"\n";
+    return yaml.empty() ? yaml : "clients:\n" + yaml + '\n';
 }
 
 std::string limit_as_yaml(std::string_view name, const ProposedLimit& limit, bool by_user) {
@@ -78,20 +95,21 @@ std::string limit_as_yaml(std::string_view name, const ProposedLimit& limit, boo
 
 }  // namespace
 
-Suggestion suggest_rules(const std::vector<std::string>& logs, unsigned basis_points,
-                         const ProgressListener& on_progress) {
-    OrderedLog log{logs, false};
-    const Census census = take_census(log, on_progress);
-    const std::size_t clients = census.traffic.clients();
+Suggestion suggest_rules(const std::vector<std::string>& logs, unsigned basis_points, const SuggestOptions& options) {
+    OrderedLog log{logs, {!options.trusted_proxies.empty(), options.fields}};
+    const Visits visits = collect_visits(log, options);
+    const std::size_t clients = visits.traffic.clients();
     const std::size_t most_refused = clients * basis_points / 10'000;
-    const Proposal proposal = search_limits(census.traffic, most_refused);
+    const Proposal proposal = search_limits(visits.traffic, most_refused);
 
     std::string rules = fmt::format(
         "# Suggested for {} by {}, {}.\n"
+        "# Read as {}.\n"
         "# Together these limits would have refused {} ({}) from {} ({}; at most {}% was asked for).\n",
-        grouped(census.requests, "request"), grouped(clients, "client"), describe_period(census.first, census.last),
-        grouped(proposal.requests_refused, "request"), share_of(proposal.requests_refused, census.requests),
-        grouped(proposal.clients_refused, "client"), share_of(proposal.clients_refused, clients), basis_points / 100.0);
+        grouped(visits.requests, "request"), grouped(clients, "client"), describe_period(visits.first, visits.last),
+        describe_formats(log.formats()), grouped(proposal.requests_refused, "request"),
+        share_of(proposal.requests_refused, visits.requests), grouped(proposal.clients_refused, "client"),
+        share_of(proposal.clients_refused, clients), basis_points / 100.0);
     if (most_refused == 0) {
         rules +=
             "# That share is less than one client, so the limits only just admit the heaviest. Try a larger "
@@ -105,10 +123,12 @@ Suggestion suggest_rules(const std::vector<std::string>& logs, unsigned basis_po
         "each.\n\n"
         "listen: 127.0.0.1:8080\n"
         "upstream: http://127.0.0.1:9000  # Put your API here.\n\n";
-    if (census.by_user) rules += "clients:\n  user: header:X-API-Key  # Say here where a request names its user.\n\n";
-    rules += "limits:\n" + limit_as_yaml("burst", proposal.burst, census.by_user) + '\n' +
-             limit_as_yaml("sustained", proposal.sustained, census.by_user);
-    return {std::move(rules), log.flaws()};
+    rules += clients_as_yaml(visits.by_user, options.trusted_proxies);
+    rules += "limits:\n" + limit_as_yaml("burst", proposal.burst, visits.by_user) + '\n' +
+             limit_as_yaml("sustained", proposal.sustained, visits.by_user);
+    LogFlaws flaws = log.flaws();
+    flaws.from_balancers = visits.from_balancers;
+    return {std::move(rules), std::move(flaws)};
 }
 
 }  // namespace headgate

@@ -9,39 +9,14 @@
 
 namespace headgate {
 
-// Requests over time, in at most `max_steps` equal steps, which widen as the log goes on.
-class Timeline {
-public:
-    static constexpr std::size_t max_steps = 240;
-    struct Step {
-        std::uint64_t passed = 0;
-        std::uint64_t refused = 0;
-        // Passed, though a dry run would have refused them.
-        std::uint64_t spared = 0;
-    };
-
-    // No earlier than the one before.
-    Step& at(WallTime time);
-
-    [[nodiscard]] WallTime start() const { return start_; }
-    [[nodiscard]] Duration step_length() const { return step_length_; }
-    [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
-
-private:
-    void widen();
-
-    WallTime start_;
-    Duration step_length_ = std::chrono::seconds{1};
-    std::size_t widenings_ = 0;
-    std::vector<Step> steps_;
-};
-
 struct LimitSummary {
     std::uint64_t matched = 0;
     // For a dry run, those that it would have refused.
     std::uint64_t limited = 0;
     std::uint64_t delayed = 0;
     ClientTally clients;
+    // Its `refused` are those in `limited`.
+    Timeline timeline;
     // Why it was not judged; empty if it was.
     std::string not_judged;
     // The log showed what it needs only after this many requests.
@@ -55,10 +30,15 @@ struct Summary {
     std::uint64_t limited = 0;
     std::uint64_t rejected = 0;
     std::uint64_t delayed = 0;
+    // The allowed that a dry run would have refused.
+    std::uint64_t spared = 0;
     WallTime first;
     WallTime last;
     std::vector<LimitSummary> limits;
+    std::vector<std::string> logs;
+    LogFormats formats;
     LogFlaws flaws;
+    TimeScale scale;
     Timeline timeline;
 
     void add(const Replayed& request);

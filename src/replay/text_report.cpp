@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/near_miss.hpp"
 #include "replay/log_time.hpp"
 
 namespace headgate {
@@ -38,11 +39,21 @@ std::string describe_period(WallTime first, WallTime last) {
     return fmt::format("from {} to {} UTC", format_utc(first), format_utc(last));
 }
 
+std::string describe_formats(const LogFormats& formats) {
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < formats.seen.size(); ++i) {
+        if (formats.seen[i]) names.emplace_back(log_format_names[i].for_people);
+    }
+    return join_words(names, "and") + (formats.is_wrapped ? ", behind a container runtime's or syslog's prefix" : "");
+}
+
 std::string describe_totals(const Summary& summary) {
     std::string text = grouped(summary.allowed) + " allowed";
     if (summary.delayed > 0) text += fmt::format(" ({} of them delayed)", grouped(summary.delayed));
     text += fmt::format(", {} refused ({})", grouped(summary.limited), share_of(summary.limited, summary.requests));
     if (summary.rejected > 0) text += fmt::format(", {} rejected with 400 or 401", grouped(summary.rejected));
+    if (summary.spared > 0)
+        text += fmt::format(". A dry run would have refused {} of the allowed", grouped(summary.spared));
     return text + '.';
 }
 
@@ -54,8 +65,9 @@ std::vector<std::string> describe_effect(const LimitSummary& limit, const LimitS
                                                share_of(limit.limited, limit.matched))};
     if (limit.delayed > 0) lines.push_back(fmt::format("It delayed {}.", grouped(limit.delayed)));
     const std::uint64_t refused = limit.clients.clients_refused();
-    lines.push_back(fmt::format("It affected {} of {}{} ({}).", grouped(refused),
-                                limit.clients.is_estimate() ? "about " : "", grouped(limit.clients.clients(), "client"),
+    lines.push_back(fmt::format("It {} {} of {}{} ({}).", spec.dry_run ? "would have affected" : "affected",
+                                grouped(refused), limit.clients.is_estimate() ? "about " : "",
+                                grouped(limit.clients.clients(), "client"),
                                 share_of(refused, limit.clients.clients())));
     if (limit.missed > 0) {
         lines.push_back(
@@ -67,15 +79,25 @@ std::vector<std::string> describe_effect(const LimitSummary& limit, const LimitS
 std::vector<std::string> describe_flaws(const LogFlaws& flaws) {
     std::vector<std::string> lines;
     describe_skipped(lines, flaws.unreadable, "that could not be read");
-    describe_skipped(lines, flaws.late, "that came too late to be put in order (name each log apart, not joined)");
+    describe_skipped(lines, flaws.late, "too far out of order (name each log apart, not joined)");
     for (const std::string& file : flaws.cut_short)
         lines.push_back(file + " is cut short, and was read as far as it goes.");
+    for (const std::string& pointer : flaws.unfound_pointers) {
+        lines.push_back("No line has a value at " + pointer + "; check that --field.");
+    }
+    if (flaws.from_balancers > 0) {
+        lines.push_back(fmt::format(
+            "{} came from a private address with X-Forwarded-For, and counted as that address. If it is a balancer's, "
+            "name it in `clients.trusted_proxies`, or for `suggest` with --trusted-proxies.",
+            grouped(flaws.from_balancers, "request")));
+    }
     return lines;
 }
 
 std::string text_report(const Summary& summary, const Config& config) {
-    std::string text = fmt::format("{} {}: {}\n", grouped(summary.requests, "request"),
-                                   describe_period(summary.first, summary.last), describe_totals(summary));
+    std::string text = fmt::format("{} {}: {}\nRead as {}.\n", grouped(summary.requests, "request"),
+                                   describe_period(summary.first, summary.last), describe_totals(summary),
+                                   describe_formats(summary.formats));
     for (std::size_t i = 0; i < summary.limits.size(); ++i) {
         text += '\n' + config.sentences[i] + '\n';
         for (const std::string& line : describe_effect(summary.limits[i], (*config.limits)[i]))
@@ -83,7 +105,7 @@ std::string text_report(const Summary& summary, const Config& config) {
         const std::vector<RefusedClient> worst = summary.limits[i].clients.worst_hit(worst_hit_in_text);
         if (!worst.empty()) text += fmt::format("  {:>10} {:>10}  {}\n", "refused", "of", "worst-hit client");
         for (const RefusedClient& client : worst) {
-            text += fmt::format("  {:>10} {:>10}  {}\n", grouped(client.refused),
+            text += fmt::format("  {:>10} {:>10}  {}\n", grouped(client.refusals.count),
                                 client.requests ? grouped(*client.requests) : "", client.key);
         }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -59,6 +60,11 @@ struct Cost {
     // What the request is charged when it is admitted. Not for tokens and dollars.
     [[nodiscard]] Units of(MatchContext& request) const;
 };
+
+// A call that allows more tokens than a limit holds will seldom use them, and could otherwise never pass.
+[[nodiscard]] inline Units most_tokens_reserved(Units wanted, const Quota& quota) {
+    return std::min(wanted, std::max<Units>(std::min(quota.amount, quota.capacity), 1));
+}
 
 // A count as requests and replies write it: `12`, `12.0`, `1e3`. Rounded up, and at most `max_amount`.
 [[nodiscard]] std::optional<Units> parse_units(std::string_view text);

@@ -240,10 +240,7 @@ MatchResult LimitMatcher::reserve_for_model(llm::Measure measure, const Quota& q
         return {Kind::unmeterable};
     }
     units = llm::measure_reserve(measure, call, *rules_.llm, model.price);
-    // A call that allows more than the limit holds will seldom use it, and could otherwise never pass.
-    if (measure != llm::Measure::dollars && &quota != &no_quota) {
-        units = std::min(units, std::max<Units>(std::min(quota.amount, quota.capacity), 1));
-    }
+    if (measure != llm::Measure::dollars && &quota != &no_quota) units = most_tokens_reserved(units, quota);
     return {};
 }
 

@@ -96,9 +96,10 @@ not a line of any log
 TEST_F(ReplayFiles, StandardInputMayBeCompressedAndFlawsGoToStandardError) {
     const Finished run =
         run_program({"sh", "-c", R"(gzip <"$2" | "$0" replay "$1" - --json)", headgate_binary(), rules, log});
-    EXPECT_EQ(run.output, R"({"requests": 2, "allowed": 1, "limited": 1, "skipped_lines": 1, "limits": )"
-                          R"([{"name": "<i>r", "matched": 2, "limited": 1, "keys": 1, "keys_limited": 1}]})"
-                          "\n");
+    EXPECT_EQ(run.output,
+              R"({"requests": 2, "allowed": 1, "limited": 1, "skipped_lines": 1, "format": "json", "limits": )"
+              R"([{"name": "<i>r", "matched": 2, "limited": 1, "keys": 1, "keys_limited": 1}]})"
+              "\n");
     EXPECT_THAT(run.errors, testing::HasSubstr("standard input:2: it is neither JSON"));
 }
 
@@ -125,8 +126,8 @@ TEST_F(ReplayFiles, ThePageShowsChartsInABrowserAndKeepsNamesAsText) {
     browser.open("file://" + page);
     ASSERT_TRUE(browser.shows("body", "What these rules would have done"));
     const std::string shown = browser.evaluate("document.documentElement.outerHTML");
-    EXPECT_EQ(occurrences(shown, "<svg"), 2U);
-    EXPECT_EQ(occurrences(shown, "<rect class=\"refused\""), 2U);
+    EXPECT_EQ(occurrences(shown, "<svg"), 4U);
+    EXPECT_EQ(occurrences(shown, "<rect class=\"refused\""), 3U);
     EXPECT_THAT(shown, testing::HasSubstr("<td>header:x-name=&lt;script&gt;x&lt;/script&gt;</td>"));
     for (const char* foreign : {"<script", "<i>", "src=", "href=", "url("})
         EXPECT_EQ(occurrences(shown, foreign), 0U) << foreign;

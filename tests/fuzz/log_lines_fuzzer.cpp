@@ -11,6 +11,7 @@ limits:
   - {name: a, per: [user, param:id], rate: 1/day, timezone: Europe/Berlin, match: {path: "/a/{id}"}}
   - {name: b, per: ip, concurrent: 1, queue: 1}
   - {name: c, per: host, rate: 2/s, algorithm: leaky_bucket, count: 401, cost: {settle: response-bytes}}
+  - {name: d, per: model, rate: 1k/minute, cost: tokens}
 )",
                                                                      "rules.yaml", {.needs_upstream = false})
                                                             .config;
@@ -21,18 +22,19 @@ limits:
                               summary.add(request);
                               summary.weigh(request, *config->rules);
                           }};
-    LogParser parser{true};
+    LogParser parser{{.keeps_combined_fields = true}};
     LogRecord record;
     WallTime latest;
     std::uint64_t played = 0;
     for (std::string_view rest = test::fuzzed_text(data, size); !rest.empty();) {
-        if (!parser.parse(take_until(rest, '\n'), record).empty() || record.time < latest) continue;
+        if (!parser.parse(take_until(rest, '\n'), record).problem.empty() || record.time < latest) continue;
         latest = record.time;
         simulation.play(record);
         ++played;
     }
     simulation.finish();
     test::insist(summary.requests == played, "every request is decided");
-    test::insist(html_report(summary, *config).find("<script") == std::string::npos, "a log's text stays text");
+    test::insist(html_report(summary, *config, "rules.yaml").find("<script") == std::string::npos,
+                 "a log's text stays text");
     return 0;
 }

@@ -13,56 +13,10 @@ using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
 
-// What was read, or why not.
-std::string parsed(std::string_view line) {
-    LogRecord record;
-    if (const std::string_view problem = LogParser{true}.parse(line, record); !problem.empty())
-        return std::string{problem};
-    RequestHead head;
-    RecordedIdentity who;
-    record.describe(head, who);
-    std::string text = fmt::format("{}|{}{}|{}|{} {}{}|{}", format_utc(record.time, "%F %H:%M:%E*S"),
-                                   record.address ? record.address->to_string() : "", who.client, who.user, head.method,
-                                   head.host, head.target, record.status);
-    for (const Field& field : head.fields) text += fmt::format("|{}: {}", field.name, field.value);
-    return text;
-}
-
-TEST(LogParser, CommonAndCombinedLines) {
-    EXPECT_EQ(parsed(R"(192.0.2.1 - - [02/Jan/2030:03:04:05 -0130] "GET /a?b HTTP/1.0" 200 -)"),
-              "2030-01-02 04:34:05|192.0.2.1||GET /a?b|200");
-    EXPECT_EQ(
-        parsed(
-            R"(2001:db8::1 - Ada L [02/Jan/2030:03:04:05 +0000] "POST /\x22\" x HTTP/2.0" 401 9 "-" "a \"b\" \\" "10.0.0.1" 0.02)"),
-        R"(2030-01-02 03:04:05|2001:db8::1|Ada L|POST /"" x|401|User-Agent: a "b" \|X-Forwarded-For: 10.0.0.1)");
-    EXPECT_EQ(
-        parsed(R"(a.example:443 192.0.2.1 - - [02/Jan/2030:03:04:05.25 +0000] "GET / HTTP/1.1" 200 1 "r" "cut sh)"),
-        "2030-01-02 03:04:05.25|192.0.2.1||GET a.example:443/|200|Referer: r");
-    EXPECT_EQ(parsed(R"(pc.example - - [2030-01-02T03:04:05Z] "GET http://b.example/c HTTP/1.1" 200 1)"),
-              "2030-01-02 03:04:05|pc.example||GET b.example/c|200");
-    EXPECT_EQ(parsed(R"(192.0.2.1 - - [02/Jan/2030:03:04:05 +0000] "\x16\x03" 400 0)"),
-              "2030-01-02 03:04:05|192.0.2.1|| |400");
-    EXPECT_THAT(parsed(R"(192.0.2.1 - - [02/Jan/2030:03:04:05 +0000] "GET /a)"), HasSubstr("cut short"));
-    EXPECT_THAT(parsed(R"(192.0.2.1 - - [30/Feb/2030:03:04:05 +0000] "GET /" 200 1)"), HasSubstr("its time"));
-}
-
-TEST(LogParser, JsonLines) {
-    EXPECT_EQ(
-        parsed(
-            R"({"headers": {"Host": "h", "A": ["1", "2"]}, "time": "2030-01-02 03:04:05.000006+01:00", "ip": "192.0.2.1:80",)"
-            R"( "user": 7, "plan": null, "method": " PUT ", "path": "/p", "status": "404", "other": {"time": 1}})"),
-        "2030-01-02 02:04:05.000006|192.0.2.1|7|PUT h/p|404|Host: h|A: 1|A: 2");
-    EXPECT_EQ(parsed(R"({"time": 1893456000.5})"), "2030-01-01 00:00:00.5||| |0");
-    EXPECT_THAT(parsed(R"({"time": "2030-01-02T03:04:05"})"), HasSubstr("with a zone"));
-    EXPECT_THAT(parsed(R"({"time": 1893456000000})"), HasSubstr("its `time`"));
-    EXPECT_THAT(parsed(R"({"when": 1})"), HasSubstr("no `time`"));
-    EXPECT_THAT(parsed(R"({"time": "2030-01-02T03:04:05Z", "ip)"), HasSubstr("not valid JSON"));
-}
-
 struct InOrder {
     explicit InOrder(const std::vector<std::string>& contents, std::size_t room = OrderedLog::default_max_held_bytes) {
         const Logs logs{contents};
-        OrderedLog log{logs.paths, false, room};
+        OrderedLog log{logs.paths, {}, room};
         for (LogRecord record; log.next(record);) {
             places.push_back(fmt::format("{}:{}", record.file, record.line));
             times.push_back(record.time);
@@ -101,8 +55,27 @@ TEST(OrderedLog, FiveMinutesOfDisorderAreMendedAndMoreIsReported) {
 TEST(OrderedLog, OneWrongDateCostsNoOtherLine) {
     const InOrder log{
         {line_at(9e7) + line_at(1) + line_at(2) + line_at(8e7) + line_at(3) + line_at(-9e7) + line_at(4)}};
-    EXPECT_THAT(log.places, ElementsAre("0:2", "0:3", "0:5", "0:7", "0:4", "0:1"));
-    EXPECT_EQ(log.flaws.late.count, 1U);
+    EXPECT_THAT(log.places, ElementsAre("0:2", "0:3", "0:5", "0:7"));
+    EXPECT_EQ(log.flaws.late.count, 3U);
+}
+
+TEST(OrderedLog, LinesStampedAheadAreTheOnesSkipped) {
+    for (const int wrong_lines : {1, 10}) {
+        std::string text;
+        for (int i = 0; i < 4000; ++i) {
+            for (int wrong = 0; i == 1000 && wrong < wrong_lines; ++wrong) text += line_at(i + 3600);
+            text += line_at(i);
+        }
+        const InOrder log{{text}};
+        EXPECT_EQ(log.times.size(), 4000U);
+        EXPECT_EQ(log.flaws.late.count, static_cast<std::uint64_t>(wrong_lines));
+        EXPECT_THAT(log.flaws.late.examples.at(0), HasSubstr(":1001: it is over five minutes ahead"));
+    }
+}
+
+TEST(OrderedLog, AQuietHourIsNoWrongDate) {
+    const InOrder log{{line_at(0) + line_at(3600) + line_at(3590) + line_at(7200) + line_at(20'000)}};
+    EXPECT_THAT(log.places, ElementsAre("0:1", "0:3", "0:2", "0:4", "0:5"));
 }
 
 TEST(OrderedLog, FilesAreMergedByTime) {

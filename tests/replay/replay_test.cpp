@@ -44,7 +44,7 @@ TEST(Replay, EachDecisionIsALineInTimeOrder) {
             R"({"line": 1, "decision": "limited", "limits": ["r"], "remaining": 0, "retry_after": 9, "delay_ms": 0})",
             R"({"line": 4, "decision": "allowed", "limits": [], "remaining": 0, "retry_after": 0, "delay_ms": 0})"));
     EXPECT_EQ(json_report(run.summary, *run.config.limits),
-              R"({"requests": 4, "allowed": 3, "limited": 1, "skipped_lines": 0, "limits": [)"
+              R"({"requests": 4, "allowed": 3, "limited": 1, "skipped_lines": 0, "format": "json", "limits": [)"
               R"({"name": "r", "matched": 4, "limited": 1, "keys": 1, "keys_limited": 1}, )"
               R"({"name": "trial", "matched": 4, "limited": 1, "keys": 1, "keys_limited": 1}]})"
               "\n");
@@ -135,30 +135,77 @@ TEST(Replay, PeaksAreWhatClientsAskedForInAnyWindow) {
         for (int i = 0; i < 20 && (second == 59 || second == 60); ++i) log += line_at(second, R"("user": "bursty")");
     }
     const Rerun run{"{name: r, per: user, rate: 10/10s}", log};
-    EXPECT_EQ(run.summary.limits[0].clients.peaks(), (std::map<int, std::uint64_t>{{-2, 1}, {0, 1}, {2, 1}}));
+    EXPECT_EQ(run.summary.limits[0].clients.peaks(),
+              (std::map<int, PeakCount>{{-2, {1, 0}}, {0, {1, 0}}, {2, {1, 1}}}));
+}
+
+TEST(Replay, TokensAndPricesInTheLogSettleLimitsOfAnyName) {
+    const std::string call =
+        R"("model": "m", "tokens": {"input": 50, "cached_input": 40, "output": 10}, "price": 0.25)";
+    const std::string log = line_at(0, call) + line_at(1, "") + line_at(2, call) + line_at(3, call);
+    const std::string prices = "llm: {prices: {m: {input: 1, output: 1}}}";
+    EXPECT_EQ(Rerun("{name: r, per: global, rate: 130/hour, cost: tokens}", log, prices).letters, "aaal");
+    EXPECT_EQ(Rerun("{name: r, per: global, rate: 15/hour, cost: uncached_input_tokens}", log, prices).letters, "aall");
+    const Rerun money{"{name: r, per: global, match: {model: m}, rate: $0.50/hour}", log, prices};
+    EXPECT_EQ(money.letters, "aaal");
+    EXPECT_EQ(money.summary.limits[0].matched, 3U);
+    EXPECT_EQ(Rerun("{name: r, per: global, rate: $1/hour}", line_at(0), prices).summary.limits[0].not_judged,
+              "the log has no price for r");
+}
+
+TEST(Replay, ALoggedReserveHoldsUntilItsRequestEnds) {
+    const std::string call = R"("duration_ms": 1500, "reserved": {"r": 80}, "costs": {"r": 10})";
+    EXPECT_EQ(Rerun("{name: r, per: global, rate: 100/hour, cost: {reserve: json:/n, settle: response-header:X-Cost}}",
+                    line_at(0, call) + line_at(1, call) + line_at(2, call))
+                  .letters,
+              "ala");
+}
+
+TEST(Replay, ABalancerThatIsNotTrustedIsPointedOut) {
+    const auto from = [](std::string_view client) {
+        return fmt::format(R"(10.0.0.1 - - [02/Jan/2030:03:04:05 +0000] "GET / HTTP/1.1" 200 1 "-" "-" "{}"{})", client,
+                           '\n');
+    };
+    const std::string log = from("192.0.2.1") + from("192.0.2.2");
+    const Rerun untrusted{"{name: r, per: ip, rate: 1/s}", log};
+    EXPECT_EQ(untrusted.letters, "al");
+    EXPECT_THAT(text_report(untrusted.summary, untrusted.config), HasSubstr("2 requests came from a private address"));
+    const Rerun trusted{"{name: r, per: ip, rate: 1/s}", log, "clients: {trusted_proxies: 10.0.0.0/8}"};
+    EXPECT_EQ(trusted.letters, "aa");
+    EXPECT_EQ(trusted.summary.flaws.from_balancers, 0U);
 }
 
 TEST(Timeline, WidensAndLosesNothing) {
+    TimeScale scale;
     Timeline timeline;
-    for (int hour = 0; hour < 1000; ++hour) ++timeline.at(WallTime{1h * hour + 17s}).passed;
-    EXPECT_EQ(timeline.step_length(), 6h);
-    EXPECT_EQ(timeline.steps().size(), 167U);
-    EXPECT_EQ(timeline.steps().front().passed, 6U);
-    EXPECT_EQ(timeline.steps().back().passed, 4U);
+    StepMarks marks;
+    for (int hour = 0; hour < 1000; ++hour) {
+        scale.reach(WallTime{1h * hour + 17s});
+        ++timeline.latest(scale).passed;
+        if (hour == 0 || hour == 61) marks.mark_latest(scale);
+    }
+    const std::vector<Timeline::Step> steps = timeline.on(scale);
+    EXPECT_EQ(scale.step_length(), 6h);
+    EXPECT_EQ(steps.size(), 167U);
+    EXPECT_EQ(steps.front().passed, 6U);
+    EXPECT_EQ(steps.back().passed, 4U);
+    EXPECT_EQ(marks.on(scale), StepMarks::Marks{}.set(0).set(10));
 }
 
 TEST(ClientTally, PastItsRoomItEstimatesAndKeepsTheWorst) {
     ClientTally tally{2000};
+    TimeScale scale;
+    scale.reach({});
     for (int i = 0; i < 50'000; ++i) {
-        tally.count({.key = std::to_string(i)}, i % 2 == 0);
-        if (i % 10 == 0) tally.count({.key = "heavy"}, true);
+        tally.count({.key = std::to_string(i)}, i % 2 == 0, {}, scale);
+        if (i % 10 == 0) tally.count({.key = "heavy"}, true, {}, scale);
     }
     tally.catch_up();
     EXPECT_TRUE(tally.is_estimate());
     EXPECT_NEAR(static_cast<double>(tally.clients()), 50'000, 5000);
     EXPECT_NEAR(static_cast<double>(tally.clients_refused()), 25'000, 3000);
     EXPECT_EQ(tally.worst_hit(1).at(0).key, "heavy");
-    EXPECT_EQ(tally.worst_hit(1).at(0).refused, 5000U);
+    EXPECT_EQ(tally.worst_hit(1).at(0).refusals.count, 5000U);
 }
 
 TEST(Replay, ARealLogAgreesWithAPlainCount) {

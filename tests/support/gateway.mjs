@@ -79,6 +79,13 @@ export class Program {
     rmSync(this.folder, {recursive: true, force: true});
     assert.equal(status, 0, this.log);
   }
+
+  /** Ends it without asking how it exits. */
+  async kill() {
+    this.process.kill('SIGKILL');
+    await this.closed;
+    rmSync(this.folder, {recursive: true, force: true});
+  }
 }
 
 /** `headgate run`, or another command that serves. */
@@ -119,9 +126,7 @@ export class Redis extends Program {
   }
 
   /** Redis takes a second signal as an order to exit with an error. */
-  async stop() {
-    this.process.kill('SIGKILL');
-    await this.closed;
-    rmSync(this.folder, {recursive: true, force: true});
+  stop() {
+    return this.kill();
   }
 }
