@@ -3,6 +3,7 @@
 #include "admin/http_server.hpp"
 #include "app/commands.hpp"
 #include "app/gateway.hpp"
+#include "app/sample_model.hpp"
 #include "app/signals.hpp"
 #include "base/text.hpp"
 #include "net/listener.hpp"
@@ -20,14 +21,16 @@ public:
     SampleApi()
         : server_{std::move(listen_on({"127.0.0.1", 0}, 1).sockets.front()),
                   {.max_connections = 4096, .max_body = 64 << 20},
-                  [this](const HttpRequest& request, HttpCallback done) { answer(request.head, std::move(done)); }} {
+                  [this](const HttpRequest& request, HttpCallback done) { answer(request, std::move(done)); }} {
         server_.start();
     }
 
     [[nodiscard]] const Endpoint& endpoint() const { return server_.endpoint(); }
 
 private:
-    void answer(const RequestHead& head, HttpCallback done) {
+    void answer(const HttpRequest& request, HttpCallback done) {
+        const RequestHead& head = request.head;
+        if (head.path() == "/v1/chat/completions") return done(sample_chat_completion(request.body, server_));
         HttpReply reply{.status = 200, .content_type = "application/json", .body = R"({"api": "sample", "method": )"};
         append_json_string(reply.body, head.method);
         append_json_string(reply.body += R"(, "path": )", head.path());
@@ -61,6 +64,8 @@ Try:
   curl -i -H 'X-API-Key: ada' http://{0}/items
   curl -i -H 'X-API-Key: ada' -X POST http://{0}/pay    # the fourth gets 429
   curl -i -H 'X-Location: paris' http://{0}/campaign    # the sixth does, but never from berlin
+  curl -i -H 'X-API-Key: ada' http://{0}/v1/chat/completions \
+       -d '{{"model": "sample-small", "max_tokens": 100, "messages": [{{"role": "user", "content": "Hi"}}]}}'
   wrk -t1 -c16 -d10s -H 'X-API-Key: bot' http://{0}/items
 
 Dashboard: http://{1}/

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rules/rules.hpp"
+
 namespace headgate {
 
 std::vector<MakeFilter> choose_filters(const Config& config) {
@@ -21,6 +23,7 @@ std::vector<MakeFilter> choose_filters(const Config& config) {
     if (any_limit([](const LimitSpec& limit) { return limit.counts_by_status || limit.settles; })) {
         filters.push_back(make_metering_filter);
     }
+    if (config.rules->speaks_of_models) filters.push_back(make_model_filter);
     if (settings.cors) filters.push_back(make_cors_filter);
     if (any_server([](const ServerSettings& server) { return server.changes_target(); })) {
         filters.push_back(make_target_filter);

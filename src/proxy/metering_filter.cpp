@@ -1,35 +1,44 @@
+#include "llm/call.hpp"
 #include "proxy/filters.hpp"
 #include "proxy/request_context.hpp"
 
 namespace headgate {
 namespace {
 
-// Shows the reply to a ReplyMeter, for the limits that have `count` or `settle`.
+// Shows the reply to a ReplyMeter, for the limits that have `count`, `settle`, tokens or dollars.
 class MeteringFilter final : public Filter, BodyStage {
 public:
     using Filter::Filter;
 
 private:
+    Next on_request_head(LocalReply& /*reply*/) override {
+        if (!request_.evaluation().meters_reply) return Next::proceed;
+        meter_.emplace(*request_.snapshot->limiter.config().rules, request_.limits.evaluation,
+                       request_.limits.ticket());
+        if (const llm::BodyEdit* edit = meter_->request_edit())
+            request_.body.replace(edit->offset, edit->size, edit->text);
+        return Next::proceed;
+    }
+
     void on_upstream_request(UpstreamRequest& upstream) override {
-        const Evaluation& evaluation = request_.evaluation();
-        if (evaluation.meters_reply && !meter_) {
-            meter_.emplace(*request_.snapshot->limiter.config().rules, request_.limits.evaluation,
-                           request_.limits.ticket());
-        }
-        if (!evaluation.reads_reply_body) return;
+        if (!request_.evaluation().reads_reply_body) return;
         upstream.fields.erase("Accept-Encoding");
         upstream.fields.add("Accept-Encoding", "identity", FieldId::accept_encoding);
     }
 
-    void on_response_head(ReplyHead& head, Framing& /*body*/) override {
+    void on_response_head(ReplyHead& head, Framing& body) override {
         if (!meter_) return;
         meter_->on_head(head, request_.worker.loop.recent_instant());
         if (request_.evaluation().reads_reply_body) request_.response_body.add(*this);
+        if (meter_->edits_body() && !body.is_empty()) body = {Framing::Kind::chunked};
     }
 
     BodyPiece read_body() override {
-        const BodyPiece piece = source().read_body();
-        if (!piece.bytes.empty()) meter_->on_body(piece.bytes);
+        BodyPiece piece = source().read_body();
+        if (!piece.bytes.empty()) piece.bytes = meter_->on_body(piece.bytes);
+        if (piece.next == BodyPiece::Next::end && !meter_->rest_of_body().empty()) {
+            piece.bytes = last_piece_.assign(piece.bytes).append(meter_->rest_of_body());
+        }
         return piece;
     }
 
@@ -38,11 +47,13 @@ private:
             if (!request_.evaluation().reads_reply_body) meter_->on_body_size(request_.upstream.body_bytes);
             meter_->on_request_size(request_.body.bytes_read());
             meter_->on_end(end.now, end.how);
+            if (!meter_->warning().empty()) request_.worker.shared.console.warn(meter_->warning());
         }
         meter_.reset();
     }
 
     std::optional<ReplyMeter> meter_;
+    std::string last_piece_;
 };
 
 }  // namespace

@@ -183,6 +183,8 @@ MatchResult LimitMatcher::check_part(const LimitRule& rule, const Attribute& att
         if (is_excused || (rule.cost.model && (call.is_free || !call.problem.empty()))) return {};
         if (fact.unreadable && rule.missing == Missing::skip) return {};
     }
+    // No server takes the request, and 404 says that better than a budget's `missing: reject` would.
+    if (attribute.kind == AttributeKind::server && rule.cost.model && rule.missing == Missing::reject) return {};
     if (rule.missing == Missing::skip) return {Kind::skipped, &attribute};
     // A browser sends no credentials with a preflight, so rejecting that would shut every web page out.
     if (is_preflight_) return {};

@@ -186,6 +186,16 @@ ReplyMeter::ReplyMeter(const Rules& rules, Evaluation& evaluation, Ticket& ticke
 
 ReplyMeter::~ReplyMeter() = default;
 
+const llm::BodyEdit* ReplyMeter::request_edit() const {
+    const State& state = *state_;
+    for (std::size_t position = 0; position < state.evaluation.costs.size(); ++position) {
+        if (!state.rules.limits[state.charge_at(position).limit].cost.model) continue;
+        const std::optional<llm::BodyEdit>& edit = state.evaluation.model->call()->usage_request;
+        return edit ? &*edit : nullptr;
+    }
+    return nullptr;
+}
+
 void ReplyMeter::on_head(const ReplyHead& reply, Instant now) {
     state_->open_charges(reply, now);
 }

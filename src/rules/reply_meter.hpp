@@ -12,6 +12,9 @@
 namespace headgate {
 
 class Rules;
+namespace llm {
+struct BodyEdit;
+}
 
 enum class ReplyEnd {
     complete,
@@ -28,6 +31,8 @@ public:
     ReplyMeter(const Rules& rules, Evaluation& evaluation, Ticket& ticket);
     ~ReplyMeter();
 
+    // What must change in the request's body for its reply to tell the cost; null if nothing.
+    [[nodiscard]] const llm::BodyEdit* request_edit() const;
     // The upstream's final head. Settles what the status and the fields alone decide.
     void on_head(const ReplyHead& reply, Instant now);
     // After `on_head`: whether the client gets a body of another length.

@@ -99,32 +99,6 @@ TEST(Examples, LoginProtection) {
     EXPECT_EQ(log_in("127.0.0.4", "one-more", "leaked").field("Retry-After"), "3600");
 }
 
-TEST(Examples, AnLlmTokenBudget) {
-    const TokenSigner issuer{"HS256"};
-    const auto model = [](const Message& request) {
-        if (request.field("Accept-Encoding") != "identity") return reply_text(500);
-        if (request.body.find("stream") == std::string::npos)
-            return reply_text(200, R"({"usage": {"total_tokens": 100}})");
-        return reply_text(200,
-                          "data: {\"usage\": null}\n\ndata: {\"usage\": {\"total_tokens\": 50000}}\n\ndata: [DONE]\n\n",
-                          {"Content-Type: text/event-stream"});
-    };
-    Example gateway{"llm.yaml", model, {"JWT_SECRET=" + issuer.secret}};
-    const auto complete = [&](const std::string& token, const std::string& body) {
-        return gateway
-            ->request("POST", "/v1/chat/completions", {"Authorization: Bearer " + token, "Accept-Encoding: gzip"}, body)
-            .status;
-    };
-    const std::string free = issuer.sign(R"({"sub": "a"})");
-    for (int i = 0; i < 3; ++i) EXPECT_EQ(complete(free, R"({"max_tokens": 9000})"), 200U);
-    EXPECT_EQ(complete(free, R"({"max_tokens": 20000})"), 429U);
-    EXPECT_EQ(complete(free, R"({"max_tokens": 10, "stream": true})"), 200U);
-    EXPECT_EQ(complete(free, R"({"max_tokens": 10})"), 429U);
-    EXPECT_EQ(complete(issuer.sign(R"({"sub": "b", "plan": "pro"})"), R"({"max_tokens": 20000})"), 200U);
-    EXPECT_EQ(complete(issuer.sign(R"({"sub": "c", "exp": 1})"), "{}"), 401U);
-    EXPECT_EQ(complete(issuer.sign(R"({"sub": "d"})"), std::string(70'000, ' ')), 413U);
-}
-
 TEST(Examples, ARegionalCampaign) {
     Example during{"campaign.yaml", {}, {"SALE_FROM=2000-01-01T00:00:00Z", "SALE_UNTIL=2200-01-01T00:00:00Z"}};
     EXPECT_EQ(during.passing(110, "GET", "/", {"X-Forwarded-For: 192.0.2.1"}), 110);

@@ -1,0 +1,97 @@
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "llm/api.hpp"
+#include "proxy/filters.hpp"
+#include "proxy/request_context.hpp"
+#include "rules/model_call.hpp"
+
+namespace headgate {
+namespace {
+
+// The SDKs sleep for as long as Retry-After says, unless they are told not to retry.
+constexpr Duration longest_wait_to_retry = std::chrono::minutes{1};
+// Past this, a limit is a quota rather than a rate.
+constexpr Duration longest_wait_for_a_rate = std::chrono::hours{1};
+
+std::string amount_in_words(Units amount, Unit unit) {
+    return unit == Unit::dollars ? "$" + format_amount(amount, unit) : fmt::format("{} tokens", amount);
+}
+
+// SDKs show little but this sentence, so it has all the figures.
+std::string describe_refusal(const Decision& decision) {
+    const std::size_t first = decision.first_refusing();
+    if (first == decision.size()) return "A limit was reached.";
+    const LimitSpec& limit = decision.limit(first);
+    const Outcome& outcome = decision.verdict.outcomes[first];
+    std::string text = fmt::format("The limit `{}` was reached", limit.name);
+    if ((limit.unit == Unit::tokens || limit.unit == Unit::dollars) && !outcome.banned) {
+        text += fmt::format(": this call may take {}, with {} left",
+                            amount_in_words(decision.charges[first].cost, limit.unit),
+                            amount_in_words(outcome.remaining, limit.unit));
+    }
+    const Duration wait = decision.verdict.retry_after;
+    return text +
+           (wait == never ? ". Waiting will not help." : fmt::format(". Try again in {} s.", retry_seconds(wait)));
+}
+
+// Reads a call to a model while its body arrives, and words the gateway's own errors as the model's API does.
+class ModelFilter final : public Filter {
+public:
+    using Filter::Filter;
+
+private:
+    void on_request_body(std::string_view /*bytes*/) override {
+        if (const auto& model = request_.evaluation().model) model->read_ahead(request_.body.held());
+    }
+
+    void on_local_reply(LocalReply& reply) override {
+        const LocalReply::Cause& cause = reply.cause();
+        const bool is_refusal = cause.limit != nullptr;
+        if (!is_refusal && cause.detail.empty()) return;
+        const llm::Api* api = llm::api_of_path(request_.head->path());
+        if (api != nullptr && is_refusal) advise_on_retry(cause.retry_after, reply.fields());
+        if (cause.has_custom_body) return;
+        if (api == nullptr) return explain_to_any_sdk(reply);
+        const bool is_spent =
+            is_refusal && reply.status() == 429 &&
+            cause.retry_after > (cause.limit->unit == Unit::dollars ? longest_wait_to_retry : longest_wait_for_a_rate);
+        const std::string message =
+            is_refusal ? describe_refusal(request_.limits.decision()) : std::string{cause.detail};
+        std::string body;
+        api->append_error(body, {reply.status(), message, is_spent});
+        reply.set_body("application/json", body);
+    }
+
+    void advise_on_retry(Duration wait, Fields& fields) {
+        if (wait > longest_wait_to_retry) {
+            if (!fields.find("x-should-retry")) fields.add("x-should-retry", "false");
+        } else if (!fields.find("retry-after-ms")) {
+            const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(wait).count();
+            if (milliseconds > 0) fields.add("retry-after-ms", wait_.set(static_cast<std::uint64_t>(milliseconds)));
+        }
+    }
+
+    // A path of no known API is refused as a problem, of which an SDK would show nothing but `error.message`.
+    void explain_to_any_sdk(LocalReply& reply) {
+        const llm::Call* call =
+            request_.is_evaluated && request_.evaluation().model ? request_.evaluation().model->call() : nullptr;
+        if (call == nullptr || reply.status() != 400 || reply.cause().detail != call->problem) return;
+        std::string reason;
+        append_json_string(reason, call->problem);
+        reply.set_body("application/problem+json",
+                       fmt::format(R"({{"type": "about:blank", "title": "Bad Request", "status": 400, "detail": {0}, )"
+                                   R"("error": {{"message": {0}}}}}{1})",
+                                   reason, '\n'));
+    }
+
+    Digits wait_;
+};
+
+}  // namespace
+
+std::unique_ptr<Filter> make_model_filter(RequestContext& request) {
+    return std::make_unique<ModelFilter>(request);
+}
+
+}  // namespace headgate
