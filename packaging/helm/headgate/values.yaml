@@ -20,6 +20,10 @@ rules:
   limits:
     - {name: addresses, per: ip, rate: 600/minute}
 
+# Or the text of a rules file, which replaces `rules`: --set-file rulesFile=headgate.yaml. Helm sorts the keys of `rules`,
+# so use this where their order counts, as in `llm.prices`.
+rulesFile: ""
+
 # More files beside the rules, by name: a keys file, a price file.
 files: {}
 

@@ -14,3 +14,7 @@ labels:
   app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
   app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{- define "headgate.rules" -}}
+{{ .Values.rulesFile | default (toYaml .Values.rules) }}
+{{- end }}

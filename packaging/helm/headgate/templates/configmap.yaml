@@ -1,4 +1,7 @@
-{{- $rules := deepCopy .Values.rules }}
+{{- $rules := include "headgate.rules" . | fromYaml }}
+{{- if $rules.Error }}
+{{- fail (print "the rules are not YAML: " $rules.Error) }}
+{{- end }}
 {{- if not (or $rules.upstream $rules.servers $rules.listen) }}
 {{- fail "set rules.upstream or rules.servers, as in --set rules.upstream=http://api:80" }}
 {{- end }}
@@ -6,14 +9,21 @@
 {{- fail "each pod would admit the whole of each limit; set rules.store.redis, or countPerPod: true" }}
 {{- end }}
 {{- $admin := dict "listen" (int .Values.ports.admin) "token" "${ADMIN_TOKEN}" }}
-{{- $rules = merge $rules (dict "listen" (int .Values.ports.http) "admin" $admin) }}
+{{- $added := dict "listen" (int .Values.ports.http) "admin" $admin }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "headgate.metadata" . | nindent 2 }}
 data:
   headgate.yaml: |
-    {{- toYaml $rules | nindent 4 }}
+    {{- if .Values.rulesFile }}
+    {{- .Values.rulesFile | trimPrefix "\ufeff" | replace "\r\n" "\n" | nindent 4 }}
+    {{- range $key, $value := $added }}
+    {{- if not (hasKey $rules $key) }}{{ toYaml (dict $key $value) | nindent 4 }}{{ end }}
+    {{- end }}
+    {{- else }}
+    {{- merge $rules $added | toYaml | nindent 4 }}
+    {{- end }}
   {{- range $name, $text := .Values.files }}
   {{ $name | quote }}: {{ $text | toJson }}
   {{- end }}

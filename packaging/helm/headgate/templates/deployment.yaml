@@ -1,3 +1,4 @@
+{{- $rules := include "headgate.rules" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -15,7 +16,7 @@ spec:
         {{- include "headgate.selector" . | nindent 8 }}
       annotations:
         # What a reload cannot change.
-        headgate/restart-settings: {{ pick .Values.rules "store" "workers" "database" | toJson | sha256sum }}
+        headgate/restart-settings: {{ pick $rules "store" "workers" "database" | toJson | sha256sum }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
@@ -41,7 +42,7 @@ spec:
           ports:
             - {name: http, containerPort: {{ .Values.ports.http }}}
             - {name: admin, containerPort: {{ .Values.ports.admin }}}
-          {{- $scheme := ternary "HTTPS" "HTTP" (hasKey (.Values.rules.admin | default dict) "tls") }}
+          {{- $scheme := ternary "HTTPS" "HTTP" (hasKey (ternary $rules.admin dict (kindIs "map" $rules.admin)) "tls") }}
           livenessProbe:
             httpGet: {path: /healthz, port: admin, scheme: {{ $scheme }}}
           readinessProbe:
