@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <memory>
+#include <vector>
 
 #include "base/bad_input.hpp"
 #include "base/text.hpp"
@@ -33,22 +34,45 @@ CURLcode perform_unless_cancelled(CURL* transfer, const std::atomic<bool>& cance
     return result;
 }
 
-}  // namespace
+using CurlTransfer = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
-std::string download(const std::string& url, const std::atomic<bool>& cancelled) {
-    const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> transfer{curl_easy_init(), curl_easy_cleanup};
+CurlTransfer start_transfer(const std::string& url, long timeout_ms, std::string& reply) {
+    CurlTransfer transfer{curl_easy_init(), curl_easy_cleanup};
     const auto set = [&transfer](CURLoption option, auto value) { curl_easy_setopt(transfer.get(), option, value); };
-    std::string body;
     set(CURLOPT_URL, url.c_str());
     // A redirect may not lead from https to http.
     set(CURLOPT_PROTOCOLS_STR, starts_with_ignoring_case(url, "https:") ? "https" : "http,https");
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, max_redirects);
-    set(CURLOPT_TIMEOUT_MS, download_timeout_ms);
+    set(CURLOPT_TIMEOUT_MS, timeout_ms);
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_USERAGENT, "headgate");
     set(CURLOPT_WRITEFUNCTION, &keep_downloaded);
-    set(CURLOPT_WRITEDATA, &body);
+    set(CURLOPT_WRITEDATA, &reply);
+    return transfer;
+}
+
+}  // namespace
+
+std::string post_to_url(const std::string& url, const std::vector<std::string>& headers, const std::string& body,
+                        Duration timeout, const std::atomic<bool>& cancelled) {
+    std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> list{nullptr, curl_slist_free_all};
+    for (const std::string& header : headers) list.reset(curl_slist_append(list.release(), header.c_str()));
+    std::string reply;
+    const CurlTransfer transfer = start_transfer(url, timeout / std::chrono::milliseconds{1}, reply);
+    curl_easy_setopt(transfer.get(), CURLOPT_HTTPHEADER, list.get());
+    curl_easy_setopt(transfer.get(), CURLOPT_POSTFIELDS, body.c_str());
+
+    const CURLcode result = perform_unless_cancelled(transfer.get(), cancelled);
+    long status = 0;
+    curl_easy_getinfo(transfer.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (status >= 200 && status < 300) return {};
+    return status >= 300 ? fmt::format("the receiver answered {}", status) : curl_easy_strerror(result);
+}
+
+std::string download(const std::string& url, const std::atomic<bool>& cancelled) {
+    std::string body;
+    const CurlTransfer transfer = start_transfer(url, download_timeout_ms, body);
+    curl_easy_setopt(transfer.get(), CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(transfer.get(), CURLOPT_MAXREDIRS, max_redirects);
 
     const CURLcode result = perform_unless_cancelled(transfer.get(), cancelled);
     if (body.size() > max_download) throw BadInput{"the reply is larger than 1 MiB; check the URL"};

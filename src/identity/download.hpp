@@ -2,11 +2,18 @@
 
 #include <atomic>
 #include <string>
+#include <vector>
+
+#include "base/time.hpp"
 
 namespace headgate {
 
 // The body at an http(s) URL: at most 1 MiB, within 5 seconds. Gives up soon after `cancelled` is set.
 // Throws BadInput, whose message never holds the URL, since that may carry a credential.
 [[nodiscard]] std::string download(const std::string& url, const std::atomic<bool>& cancelled);
+
+// Returns why the receiver did not answer 2xx; empty if it did. Each header is a whole line. It follows no redirect.
+[[nodiscard]] std::string post_to_url(const std::string& url, const std::vector<std::string>& headers,
+                                      const std::string& body, Duration timeout, const std::atomic<bool>& cancelled);
 
 }  // namespace headgate

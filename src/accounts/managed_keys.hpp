@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -39,15 +39,14 @@ private:
 // The keys made by API, by fingerprint. Workers read it while the database's thread changes it.
 class ManagedKeys {
 public:
-    using Visitor = std::function<void(const Fingerprint&, const ManagedKey&)>;
-
     ManagedKeys();
     ~ManagedKeys();
 
-    // Copies the key into `out`. False if it is unknown, or has expired by `now`.
-    [[nodiscard]] bool find(const Fingerprint& id, WallTime now, ManagedKey& out) const;
-    // Visits expired keys too. It reads every entry, so it is not for the request path.
-    void for_each(const Visitor& visit) const;
+    // Copies the key into `out`. False if it is unknown. An expired key is still known.
+    [[nodiscard]] bool find(const Fingerprint& id, ManagedKey& out) const;
+    // The user's key that expires last. If no name is equal, one that differs only in letter case will do.
+    // It reads every entry, so it is not for the request path.
+    [[nodiscard]] std::optional<Fingerprint> find_key_of_user(std::string_view user) const;
     [[nodiscard]] std::size_t size() const;
 
     void put(const Fingerprint& id, const ManagedKey& key);

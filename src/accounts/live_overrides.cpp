@@ -1,4 +1,4 @@
-#include "rules/live_overrides.hpp"
+#include "accounts/live_overrides.hpp"
 
 #include <absl/container/flat_hash_map.h>
 

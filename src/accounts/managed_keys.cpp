@@ -1,4 +1,4 @@
-#include "identity/managed_keys.hpp"
+#include "accounts/managed_keys.hpp"
 
 #include <absl/container/flat_hash_map.h>
 
@@ -8,6 +8,7 @@
 #include <cstring>
 #include <mutex>
 #include <shared_mutex>
+#include <tuple>
 
 #include "base/text.hpp"
 
@@ -80,26 +81,31 @@ ManagedKeys::Shard& ManagedKeys::shard_of(const Fingerprint& id) const {
     return shards_[std::bit_cast<std::array<std::uint8_t, sizeof id>>(id).front() % managed_key_shards];
 }
 
-bool ManagedKeys::find(const Fingerprint& id, WallTime now, ManagedKey& out) const {
+bool ManagedKeys::find(const Fingerprint& id, ManagedKey& out) const {
     Shard& shard = shard_of(id);
     const std::shared_lock lock{shard.mutex};
     const auto found = shard.keys.find(id);
-    if (found == shard.keys.end() || found->second.expires() <= now) return false;
+    if (found == shard.keys.end()) return false;
     out.texts_.assign(found->second.texts());
     out.expires_ = found->second.expires();
     return true;
 }
 
-void ManagedKeys::for_each(const Visitor& visit) const {
-    ManagedKey key;
+std::optional<Fingerprint> ManagedKeys::find_key_of_user(std::string_view user) const {
+    std::optional<Fingerprint> best;
+    std::tuple<bool, WallTime> best_rank;
     for (std::size_t i = 0; i < managed_key_shards; ++i) {
         const std::shared_lock lock{shards_[i].mutex};
         for (const auto& [id, packed] : shards_[i].keys) {
-            key.texts_.assign(packed.texts());
-            key.expires_ = packed.expires();
-            visit(id, key);
+            const std::string_view name = packed.texts().data();
+            if (!equals_ignoring_case(name, user)) continue;
+            const std::tuple rank{name == user, packed.expires()};
+            if (best && rank <= best_rank) continue;
+            best = id;
+            best_rank = rank;
         }
     }
+    return best;
 }
 
 std::size_t ManagedKeys::size() const {

@@ -1,0 +1,145 @@
+#include "accounts/accounts.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "accounts/account_view.hpp"
+#include "accounts/replica.hpp"
+#include "accounts/usage_recorder.hpp"
+#include "accounts/usage_writer.hpp"
+#include "accounts/webhooks.hpp"
+#include "rules/rules.hpp"
+
+namespace headgate {
+namespace {
+
+// The longer this is, the more requests of one key share one change of a row. A query does not wait for it.
+constexpr Duration roll_up_interval = std::chrono::seconds{30};
+constexpr Duration prune_interval = std::chrono::hours{1};
+// Long enough to wait for another node's roll-up.
+constexpr Duration report_patience = std::chrono::seconds{15};
+
+WebhookSender::Receivers receivers_of(const Config& config) {
+    WebhookSender::Receivers receivers;
+    for (std::size_t i = 0; i < config.limits->size(); ++i) {
+        if (const auto& notify = config.rules->limits[i].notify) receivers.emplace((*config.limits)[i].name, *notify);
+    }
+    return receivers;
+}
+
+}  // namespace
+
+struct Accounts::Services {
+    Services(const Clock& time, Log& operator_log, const AccountSettings& settings)
+        : clock{time}, log{operator_log}, database{*settings.database}, keep_usage{settings.keep_usage} {}
+
+    // `overrides` is configured by now.
+    void start(bool waits_for_keys) {
+        replica.emplace(database, overrides, clock, log);
+        if (waits_for_keys) replica->await_first_attempt();
+        writer.emplace(database, clock, log, UsageWriter::Bounds{});
+        reports.emplace("db-reports", database, DatabaseOptions{.patience = report_patience}, roll_up_interval,
+                        DatabaseJob{[this](Database& connection) { tidy(connection); },
+                                    [this](const std::string& failure) { note_tidying(failure); }});
+    }
+
+    void tidy(Database& connection) {
+        roll_up_usage(connection);
+        const Instant now = clock.now();
+        if (now.steady < next_prune) return;
+        prune_usage(connection, now.wall - keep_usage.load());
+        prune_alerts(connection, now.wall);
+        next_prune = now.steady + prune_interval;
+    }
+
+    // The replica reports a database that is away.
+    void note_tidying(const std::string& failure) {
+        const bool is_news = !failure.empty() && replica->is_loaded() && replica->failure().empty();
+        if (is_news) log.warn(fmt::format("cannot sum the usage in the database: {}; trying again later", failure));
+    }
+
+    const Clock& clock;
+    Log& log;
+    const DatabaseSettings database;
+    std::atomic<Duration> keep_usage;
+    SteadyTime next_prune;
+    Overrides overrides;
+    std::optional<Replica> replica;
+    std::optional<UsageWriter> writer;
+    std::optional<DatabaseThread> reports;
+    std::optional<WebhookSender> webhooks;
+};
+
+Accounts::Accounts(const Clock& clock, Log& log) : clock_{clock}, log_{log} {}
+Accounts::~Accounts() = default;
+
+std::vector<std::string> Accounts::configure(std::shared_ptr<const Config> config) {
+    const bool is_start = std::exchange(config_, config) == nullptr;
+    const AccountSettings& settings = config->settings.accounts;
+    if (!services_ && !settings.database) return {};
+    if (!services_) services_ = std::make_unique<Services>(clock_, log_, settings);
+
+    std::vector<std::string> warnings = services_->overrides.configure(config, clock_.now().wall);
+    if (!services_->replica) services_->start(is_start);
+    if (settings.database != services_->database) {
+        warnings.emplace_back("a change to `database` needs a restart; until then it stays as it was");
+    } else {
+        services_->keep_usage = settings.keep_usage;
+    }
+    WebhookSender::Receivers receivers = receivers_of(*config);
+    if (!receivers.empty() && !services_->webhooks) services_->webhooks.emplace(services_->database, clock_, log_);
+    if (services_->webhooks) services_->webhooks->configure(std::move(receivers));
+    return warnings;
+}
+
+std::shared_ptr<AccountLookup> Accounts::open_view() const {
+    return services_ ? std::make_shared<AccountView>(*services_->replica, services_->overrides.live()) : nullptr;
+}
+
+std::unique_ptr<ChargeObserver> Accounts::open_recorder() {
+    const auto has_usage = [](const LimitSpec& spec) { return spec.usage; };
+    const bool is_needed = services_ && (std::any_of(config_->limits->begin(), config_->limits->end(), has_usage) ||
+                                         !receivers_of(*config_).empty());
+    return is_needed ? std::make_unique<UsageRecorder>(*config_, services_->writer->open()) : nullptr;
+}
+
+bool Accounts::is_ready() const {
+    return !services_ || !config_->rules->clients.managed_keys || services_->replica->is_loaded();
+}
+
+bool Accounts::shut_down() {
+    return !services_ || services_->writer->finish();
+}
+
+void Accounts::report(MetricSink& sink) const {
+    if (!services_) return;
+    const Replica& replica = *services_->replica;
+    sink.gauge("headgate_database_up", "Whether the database answers.", {},
+               replica.is_loaded() && replica.failure().empty() ? 1 : 0);
+    sink.gauge("headgate_managed_keys", "Managed keys that this node knows, expired ones included.", {},
+               static_cast<double>(replica.keys().size()));
+    sink.gauge("headgate_overrides", "Overrides made by API that this node knows.", {},
+               static_cast<double>(services_->overrides.size()));
+    services_->writer->report(sink);
+    if (services_->webhooks) services_->webhooks->report(sink);
+}
+
+Replica& Accounts::replica() {
+    return *services_->replica;
+}
+
+const Overrides& Accounts::overrides() const {
+    return services_->overrides;
+}
+
+UsageWriter& Accounts::usage_writer() {
+    return *services_->writer;
+}
+
+DatabaseThread& Accounts::report_thread() {
+    return *services_->reports;
+}
+
+}  // namespace headgate

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/log.hpp"
+#include "base/metric_sink.hpp"
+#include "config/config.hpp"
+#include "limit/charge_observer.hpp"
+
+namespace headgate {
+
+class AccountLookup;
+class DatabaseThread;
+class Overrides;
+class Replica;
+class UsageWriter;
+
+// All that the gateway keeps in `database`: managed keys, overrides, usage and alerts. Until the rules name a database
+// it does nothing. All calls come from the control thread, and it outlives whatever it opens.
+class Accounts {
+public:
+    Accounts(const Clock& clock, Log& log);
+    ~Accounts();
+
+    // Takes new rules, and returns warnings. The first that name a database open it, and it then stays.
+    // At the gateway's start this waits for the keys to load, or for that to fail.
+    std::vector<std::string> configure(std::shared_ptr<const Config> config);
+    // Each is for one thread and the rules now in force, and is null if those do not need it.
+    [[nodiscard]] std::shared_ptr<AccountLookup> open_view() const;
+    [[nodiscard]] std::unique_ptr<ChargeObserver> open_recorder();
+    // False while the rules want managed keys and none could be loaded.
+    [[nodiscard]] bool is_ready() const;
+    // Writes the last usage, once the workers have no requests left. False if any was lost, which it logs.
+    bool shut_down();
+    void report(MetricSink& sink) const;
+
+    [[nodiscard]] bool has_database() const { return services_ != nullptr; }
+    // The rest need a database.
+    [[nodiscard]] Replica& replica();
+    [[nodiscard]] const Overrides& overrides() const;
+    [[nodiscard]] UsageWriter& usage_writer();
+    // For queries on usage, which may take long.
+    [[nodiscard]] DatabaseThread& report_thread();
+
+private:
+    struct Services;
+
+    const Clock& clock_;
+    Log& log_;
+    std::shared_ptr<const Config> config_;
+    std::unique_ptr<Services> services_;
+};
+
+}  // namespace headgate

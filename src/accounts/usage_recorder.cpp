@@ -1,0 +1,38 @@
+#include "accounts/usage_recorder.hpp"
+
+#include <fmt/format.h>
+
+#include "rules/rules.hpp"
+
+namespace headgate {
+
+UsageRecorder::UsageRecorder(const Config& config, std::shared_ptr<UsageBuffer> buffer)
+    : specs_{config.limits}, buffer_{std::move(buffer)}, limits_(specs_->size()) {
+    for (std::size_t i = 0; i < limits_.size(); ++i) {
+        const std::optional<NotifySettings>& notify = config.rules->limits[i].notify;
+        if (notify) limits_[i].watcher = std::make_unique<ThresholdWatcher>((*specs_)[i], notify->thresholds);
+    }
+}
+
+void UsageRecorder::on_charge_end(const Charge& charge, const Outcome* outcome, std::optional<Units> settled,
+                                  WallTime decided) {
+    const LimitSpec& spec = (*specs_)[charge.limit];
+    const bool has_no_room = outcome != nullptr && !outcome->allowed;
+    const bool is_refused = has_no_room && !spec.dry_run;
+    if (charge.intent != Intent::charge || (!settled && !is_refused)) return;
+
+    PerLimit& limit = limits_[charge.limit];
+    if (spec.usage) {
+        const std::int64_t hour = decided.time_since_epoch() / std::chrono::hours{1} * seconds_per_hour;
+        if (std::exchange(limit.hour, hour) != hour) {
+            limit.prefix = fmt::format("{}\t{}\t", usage_series(spec.name, spec.unit), hour);
+        }
+        buffer_->add(limit.prefix, charge.key, is_refused ? UsageCounts{0, 1, 0} : UsageCounts{1, 0, *settled});
+    }
+    if (!limit.watcher || outcome == nullptr) return;
+    for (Alert& alert : limit.watcher->observe(charge, *outcome, has_no_room ? std::nullopt : settled, decided)) {
+        buffer_->add(std::move(alert));
+    }
+}
+
+}  // namespace headgate

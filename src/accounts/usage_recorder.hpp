@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "accounts/alerts.hpp"
+#include "accounts/usage_buffer.hpp"
+#include "config/config.hpp"
+#include "limit/charge_observer.hpp"
+
+namespace headgate {
+
+// Turns one worker's finished requests into usage and alerts, under one set of rules.
+class UsageRecorder final : public ChargeObserver {
+public:
+    UsageRecorder(const Config& config, std::shared_ptr<UsageBuffer> buffer);
+
+    // The charge counts in the hour of its verdict, as it does against the quota.
+    void on_charge_end(const Charge& charge, const Outcome* outcome, std::optional<Units> settled,
+                       WallTime decided) override;
+
+private:
+    struct PerLimit {
+        // The start of a record's name in that hour.
+        std::string prefix;
+        std::int64_t hour = -1;
+        std::unique_ptr<ThresholdWatcher> watcher;
+    };
+
+    std::shared_ptr<const LimitSpecs> specs_;
+    std::shared_ptr<UsageBuffer> buffer_;
+    std::vector<PerLimit> limits_;
+};
+
+}  // namespace headgate

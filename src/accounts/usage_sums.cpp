@@ -1,0 +1,65 @@
+#include "accounts/usage_sums.hpp"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <array>
+
+#include "accounts/printable_key.hpp"
+#include "base/text.hpp"
+
+namespace headgate {
+
+std::string usage_series(std::string_view limit, Unit unit) {
+    return fmt::format("{} {}", limit, unit_name(unit));
+}
+
+std::string usage_series_of_all(std::string_view series) {
+    return fmt::format("{} all", series);
+}
+
+bool UsageSums::add(std::string_view name, const UsageCounts& counts, std::size_t max_bytes) {
+    if (const auto found = sums_.find(name); found != sums_.end()) {
+        found->second.add(counts);
+        return true;
+    }
+    if (bytes_ >= max_bytes) return false;
+    // The table may be half empty.
+    bytes_ += name.size() + 2 * sizeof(decltype(sums_)::value_type);
+    char* const copy = static_cast<char*>(names_.allocate(name.size(), 1));
+    sums_.emplace(std::string_view{copy, name.copy(copy, name.size())}, counts);
+    return true;
+}
+
+bool UsageSums::add_lines(std::string_view lines) {
+    while (!lines.empty()) {
+        std::string_view name = take_until(lines, '\n');
+        std::array<std::int64_t, 3> from_the_end{};
+        for (std::int64_t& number : from_the_end) {
+            const std::size_t tab = name.rfind('\t');
+            const auto parsed = parse_integer<std::int64_t>(name.substr(tab + 1));
+            if (tab == std::string_view::npos || !parsed) return false;
+            number = *parsed;
+            name = name.substr(0, tab);
+        }
+        add(name, {from_the_end[2], from_the_end[1], from_the_end[0]});
+    }
+    return true;
+}
+
+void UsageSums::clear() {
+    const std::size_t likely_size = sums_.size();
+    sums_ = {};
+    sums_.reserve(likely_size);
+    names_.release();
+    bytes_ = 0;
+}
+
+void append_usage_line(std::string& lines, std::string_view name, const UsageCounts& counts) {
+    append_printable_key(lines, name);
+    std::array<char, 64> numbers;
+    lines.append(numbers.data(), fmt::format_to(numbers.data(), FMT_COMPILE("\t{}\t{}\t{}\n"), counts.requests,
+                                                counts.refused, counts.units));
+}
+
+}  // namespace headgate

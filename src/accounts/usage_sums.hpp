@@ -1,0 +1,62 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory_resource>
+#include <string>
+#include <string_view>
+
+#include "limit/spec.hpp"
+
+namespace headgate {
+
+inline constexpr std::int64_t seconds_per_hour = 3600;
+inline constexpr std::int64_t seconds_per_day = 86400;
+
+struct UsageCounts {
+    // Sums stop here, so that SQL can add up a month of them without overflow.
+    static constexpr std::int64_t max = 100'000'000'000'000'000;
+
+    std::int64_t requests = 0;
+    std::int64_t refused = 0;
+    Units units = 0;
+
+    void add(const UsageCounts& other) {
+        requests += other.requests;
+        refused += other.refused;
+        units = std::min(max, units + other.units);
+    }
+    friend bool operator==(const UsageCounts&, const UsageCounts&) = default;
+};
+
+// What a limit's usage is stored under. It holds the unit, so that dollars are never added to tokens.
+[[nodiscard]] std::string usage_series(std::string_view limit, Unit unit);
+// The series that sums every key of `series`, under `usage_key_of_all`.
+[[nodiscard]] std::string usage_series_of_all(std::string_view series);
+inline constexpr std::string_view usage_key_of_all = "all";
+
+// Counts by name, where a name is the start of a batch's line: series, hour and key, with tabs between them.
+class UsageSums {
+public:
+    // False if the name is new and the sums already take `max_bytes`.
+    bool add(std::string_view name, const UsageCounts& counts, std::size_t max_bytes = SIZE_MAX);
+    // Adds the lines of a batch. False if one cannot be read.
+    [[nodiscard]] bool add_lines(std::string_view lines);
+    void clear();
+
+    [[nodiscard]] std::size_t size() const { return sums_.size(); }
+    [[nodiscard]] bool empty() const { return sums_.empty(); }
+    [[nodiscard]] auto begin() const { return sums_.begin(); }
+    [[nodiscard]] auto end() const { return sums_.end(); }
+
+private:
+    std::pmr::monotonic_buffer_resource names_;
+    std::size_t bytes_ = 0;
+    absl::flat_hash_map<std::string_view, UsageCounts> sums_;
+};
+
+void append_usage_line(std::string& lines, std::string_view name, const UsageCounts& counts);
+
+}  // namespace headgate

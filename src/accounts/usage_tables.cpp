@@ -1,0 +1,207 @@
+#include "accounts/usage_tables.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "accounts/usage_sums.hpp"
+#include "base/text.hpp"
+
+namespace headgate {
+namespace {
+
+// These bound the memory of one step, and the time for which SQLite's other writers wait.
+constexpr std::size_t max_rolled_up_names = 120'000;
+constexpr std::size_t max_rolled_up_bytes = 64 << 20;
+constexpr std::int64_t max_pruned_rows = 20'000;
+constexpr std::size_t rows_per_statement = 100;
+
+struct BatchId {
+    std::string writer;
+    std::int64_t sequence = 0;
+};
+
+struct StoredUsage {
+    std::string_view series;
+    std::int64_t span = 0;
+    std::string_view key;
+    std::int64_t start = 0;
+    UsageCounts counts;
+
+    [[nodiscard]] auto order() const { return std::tie(series, span, key, start); }
+};
+
+// Another node has summed one of the batches in the meantime.
+struct BatchTaken {};
+
+std::string add_usage_statement(std::size_t rows) {
+    std::string sql = "INSERT INTO headgate_usage AS old VALUES ";
+    for (std::size_t i = 0; i < 8 * rows; i += 8) {
+        sql += fmt::format("{}(${}, ${}, ${}, ${}, ${}, ${}, ${}, ${})", i == 0 ? "" : ", ", i + 1, i + 2, i + 3, i + 4,
+                           i + 5, i + 6, i + 7, i + 8);
+    }
+    return sql + fmt::format(
+                     " ON CONFLICT (series, span, month, counter_key, start) DO UPDATE SET "
+                     "requests = old.requests + excluded.requests, refused = old.refused + excluded.refused, "
+                     "units = CASE WHEN old.units + excluded.units > {0} THEN {0} ELSE old.units + excluded.units END",
+                     UsageCounts::max);
+}
+
+void add_usage_rows(Database& database, std::span<const StoredUsage> rows) {
+    const std::string many = add_usage_statement(rows_per_statement);
+    const std::string one = add_usage_statement(1);
+    SqlValues values;
+    while (!rows.empty()) {
+        const std::size_t count = rows.size() >= rows_per_statement ? rows_per_statement : 1;
+        values.clear();
+        for (const StoredUsage& row : rows.first(count)) {
+            values.insert(values.end(), {row.series, row.span, usage_month_of(row.start), row.key, row.start,
+                                         row.counts.requests, row.counts.refused, row.counts.units});
+        }
+        database.execute(count == 1 ? one : many, values);
+        rows = rows.subspan(count);
+    }
+}
+
+// The rows that a set of sums adds to: each hour and its day, for each key and for all keys together.
+class UsageRows {
+public:
+    explicit UsageRows(const UsageSums& sums) {
+        std::map<std::pair<std::string_view, std::int64_t>, UsageCounts> of_all_keys;
+        for (const auto& [name, counts] : sums) {
+            std::string_view key = name;
+            const std::string_view series = take_until(key, '\t');
+            const std::int64_t hour = parse_integer<std::int64_t>(take_until(key, '\t')).value_or(0);
+            add(series, key, hour, counts);
+            of_all_keys[{series, hour}].add(counts);
+        }
+        for (const auto& [name, counts] : of_all_keys) {
+            const auto series = series_of_all_.try_emplace(name.first, usage_series_of_all(name.first)).first;
+            add(series->second, usage_key_of_all, name.second, counts);
+        }
+        merge_equal_rows();
+    }
+
+    [[nodiscard]] std::span<const StoredUsage> rows() const { return rows_; }
+
+private:
+    void add(std::string_view series, std::string_view key, std::int64_t hour, const UsageCounts& counts) {
+        rows_.push_back({series, seconds_per_hour, key, hour, counts});
+        rows_.push_back({series, seconds_per_day, key, hour - hour % seconds_per_day, counts});
+    }
+
+    // One statement may change a row only once.
+    void merge_equal_rows() {
+        std::sort(rows_.begin(), rows_.end(), [](const auto& a, const auto& b) { return a.order() < b.order(); });
+        std::size_t kept = 0;
+        for (const StoredUsage& row : rows_) {
+            if (kept > 0 && rows_[kept - 1].order() == row.order()) {
+                rows_[kept - 1].counts.add(row.counts);
+            } else {
+                rows_[kept++] = row;
+            }
+        }
+        rows_.resize(kept);
+    }
+
+    std::map<std::string_view, std::string> series_of_all_;
+    std::vector<StoredUsage> rows_;
+};
+
+// Sums the first of `batches`, as many as one step takes, and returns how many that was.
+std::size_t roll_up_some(Database& database, std::span<const BatchId> batches) {
+    // They are read before the transaction, so that it holds its lock only while it writes.
+    UsageSums sums;
+    std::vector<BatchId> read;
+    std::size_t count = 0;
+    for (std::size_t bytes = 0; count < batches.size(); ++count) {
+        if (sums.size() >= max_rolled_up_names || bytes >= max_rolled_up_bytes) break;
+        const BatchId& id = batches[count];
+        database.execute("SELECT lines FROM headgate_usage_batches WHERE writer = $1 AND sequence = $2",
+                         {id.writer, id.sequence}, [&](const SqlRow& row) {
+                             if (!sums.add_lines(row.text(0))) {
+                                 throw DatabaseError{fmt::format("batch {} of {} in headgate_usage_batches is damaged",
+                                                                 id.sequence, id.writer)};
+                             }
+                             bytes += row.text(0).size();
+                             read.push_back(id);
+                         });
+    }
+    const UsageRows rows{sums};
+    try {
+        database.transact(Database::Transaction::usage, [&] {
+            for (const BatchId& id : read) {
+                const auto* const remove = "DELETE FROM headgate_usage_batches WHERE writer = $1 AND sequence = $2";
+                if (database.execute(remove, {id.writer, id.sequence}) != 1) throw BatchTaken{};
+            }
+            add_usage_rows(database, rows.rows());
+        });
+    } catch (const BatchTaken&) {
+        return 0;
+    }
+    return count;
+}
+
+// Deletes some of the oldest month's rows, if it is before `month`. False if there was nothing to delete.
+bool prune_some_usage(Database& database, const std::string& series, std::int64_t span, std::int64_t month) {
+    const std::string rows = "FROM headgate_usage WHERE series = $1 AND span = $2";
+    const std::int64_t oldest = database.integer("SELECT min(month) " + rows, {series, span});
+    if (oldest == 0 || oldest >= month) return false;
+    std::string last_key;
+    database.execute("SELECT counter_key " + rows + " AND month = $3 ORDER BY counter_key LIMIT $4",
+                     {series, span, oldest, max_pruned_rows}, [&](const SqlRow& row) { last_key = row.text(0); });
+    database.transact(Database::Transaction::usage, [&] {
+        database.execute("DELETE " + rows + " AND month = $3 AND counter_key <= $4", {series, span, oldest, last_key});
+    });
+    return true;
+}
+
+}  // namespace
+
+std::int64_t usage_month_of(std::int64_t time) {
+    const std::chrono::year_month_day date{std::chrono::sys_days{std::chrono::days{time / seconds_per_day}}};
+    return (static_cast<int>(date.year()) - 1970) * 12 + static_cast<unsigned>(date.month()) - 1;
+}
+
+void write_usage_batch(Database& database, const UsageBatch& batch, WallTime now) {
+    database.transact(Database::Transaction::write, [&] {
+        const bool is_new = database.execute(
+                                "INSERT INTO headgate_usage_writers AS old VALUES ($1, $2, $3) ON CONFLICT (writer) "
+                                "DO UPDATE SET sequence = $2, seen = $3 WHERE old.sequence < $2",
+                                {batch.writer, batch.sequence, to_stored_time(now)}) == 1;
+        if (!is_new) return;
+        database.execute("INSERT INTO headgate_usage_batches VALUES ($1, $2, $3, $4)",
+                         {batch.writer, batch.sequence, to_stored_time(now), batch.lines});
+    });
+}
+
+void roll_up_usage(Database& database) {
+    std::vector<BatchId> batches;
+    database.execute("SELECT writer, sequence FROM headgate_usage_batches ORDER BY written", {},
+                     [&](const SqlRow& row) {
+                         batches.push_back({std::string{row.text(0)}, row.integer(1)});
+                     });
+    for (std::span<const BatchId> rest = batches; !rest.empty();) rest = rest.subspan(roll_up_some(database, rest));
+}
+
+void prune_usage(Database& database, WallTime cutoff) {
+    const std::int64_t seconds = std::max<std::int64_t>(0, to_stored_time(cutoff));
+    for (std::string series;;) {
+        std::string next;
+        database.execute("SELECT min(series) FROM headgate_usage WHERE series > $1", {series},
+                         [&next](const SqlRow& row) { next = row.text(0); });
+        if (next.empty()) break;
+        series = next;
+        for (const std::int64_t span : {seconds_per_hour, seconds_per_day}) {
+            while (prune_some_usage(database, series, span, usage_month_of(seconds))) {
+            }
+        }
+    }
+    database.execute("DELETE FROM headgate_usage_writers WHERE seen < $1", {seconds - 30 * seconds_per_day});
+}
+
+}  // namespace headgate

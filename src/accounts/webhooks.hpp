@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "accounts/database_thread.hpp"
+#include "base/log.hpp"
+#include "base/metric_sink.hpp"
+
+namespace headgate {
+
+// The `webhook-signature` of Standard Webhooks.
+[[nodiscard]] std::string sign_webhook(std::string_view key, std::string_view id, std::int64_t timestamp,
+                                       std::string_view body);
+
+// Posts the webhooks that wait in the database, until their receivers take them. Any node may post any of them.
+class WebhookSender {
+public:
+    // By the limit's name.
+    using Receivers = std::map<std::string, NotifySettings>;
+
+    WebhookSender(const DatabaseSettings& settings, const Clock& clock, Log& log);
+    ~WebhookSender() { is_stopping_ = true; }
+
+    // From any thread.
+    void configure(Receivers receivers);
+    void report(MetricSink& sink) const;
+
+private:
+    struct Webhook;
+
+    void send_due(Database& database);
+    // False if the receiver did not take it.
+    bool send(Database& database, const Webhook& webhook, const NotifySettings& receiver);
+    void give_up_old(Database& database);
+
+    const Clock& clock_;
+    Log& log_;
+    std::mutex mutex_;
+    Receivers receivers_;
+    std::atomic<bool> is_stopping_{false};
+    std::atomic<std::uint64_t> delivered_{0};
+    std::atomic<std::uint64_t> failed_{0};
+    std::atomic<std::uint64_t> abandoned_{0};
+    // These belong to the thread. The limits whose receiver failed last time, with when to try it again.
+    std::map<std::string, SteadyTime> failing_;
+    SteadyTime next_sweep_;
+    DatabaseThread thread_;
+};
+
+}  // namespace headgate
