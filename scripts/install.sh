@@ -71,7 +71,7 @@ install_without_services() (
 
 # Installs what JOB (a job in scripts/packages) needs and lacks. Without apt, it only names that.
 install_packages() {
-    local job=$1 item missing=() chosen=() extras=--no-install-recommends wanted
+    local job=$1 item missing=() chosen=() wanted
     wanted=$(awk -v job="$job:" '/^#/ {next} found && $1 != job {exit} $1 == job {found = 1} {$1 = ""; print}' \
         "${root:?}/scripts/packages")
     for item in $wanted; do is_present "$item" || missing+=("$item"); done
@@ -84,7 +84,5 @@ install_packages() {
     mapfile -t chosen < <(for item in "${missing[@]}"; do first_offered "$item"; done)
     [[ ${#chosen[@]} -gt 0 ]] || return 0
     echo "Installing ${chosen[*]}" >&2
-    # Parts of eslint are only recommended.
-    [[ " ${chosen[*]} " != *" eslint "* ]] || extras=--install-recommends
-    install_without_services "$extras" "${chosen[@]}" >&2
+    install_without_services --no-install-recommends "${chosen[@]}" >&2
 }

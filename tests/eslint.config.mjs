@@ -15,4 +15,5 @@ export default [
       'semi': 'error',
     },
   },
+  {files: ['src/admin/dashboard/*.js'], languageOptions: {globals: globals.browser}},
 ];

@@ -2,39 +2,76 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "admin/access.hpp"
 #include "admin/dashboard.hpp"
-#include "admin/key_route.hpp"
-#include "admin/query.hpp"
-#include "admin/reports.hpp"
+#include "admin/routes.hpp"
+#include "base/bad_input.hpp"
 #include "base/text.hpp"
 #include "identity/url_text.hpp"
 
 namespace headgate {
-
 namespace {
 
-constexpr std::string_view limits_prefix = "/v1/limits/";
-constexpr std::string_view read_methods = "GET, HEAD";
-constexpr std::size_t most_bans_listed = 100'000;
+struct AdminRoute {
+    // It may have one segment in braces.
+    std::string_view path;
+    std::string_view methods;
+    void (*serve)(AdminCall&);
+};
 
-// Answers 405 itself when the method is not one of `allowed`.
-bool method_is(const RequestHead& head, std::string_view allowed, const HttpCallback& done) {
-    for (std::string_view rest = allowed; !rest.empty();) {
-        if (trim(take_until(rest, ',')) == head.method) return true;
-    }
-    HttpReply reply = problem_reply(405, fmt::format("this route takes {}", allowed));
-    reply.headers.emplace_back("Allow", allowed);
-    done(std::move(reply));
-    return false;
+void serve_file(AdminCall& call) {
+    call.done(*find_dashboard_file(call.request.head.path()));
 }
 
-HttpReply no_such_route() {
-    return problem_reply(404,
-                         "no such route; there are /, /healthz, /readyz, /metrics, /v1/status, /v1/limits, "
-                         "/v1/limits/NAME/key, /v1/limits/NAME/top, /v1/bans and /v1/reload");
+constexpr AdminRoute file_route{{}, "GET, HEAD", serve_file};
+
+// openapi.json describes the same routes, and a test holds the two together.
+constexpr AdminRoute admin_routes[] = {
+    {"/healthz", "GET, HEAD", serve_health},
+    {"/readyz", "GET, HEAD", serve_readiness},
+    {"/metrics", "GET, HEAD", serve_metrics},
+    {"/v1/status", "GET, HEAD", serve_status},
+    {"/v1/history", "GET, HEAD", serve_history},
+    {"/v1/limits", "GET, HEAD", serve_limits},
+    {"/v1/limits/{name}/key", "GET, HEAD, PUT, DELETE", serve_counter},
+    {"/v1/limits/{name}/ban", "DELETE", serve_ban},
+    {"/v1/limits/{name}/top", "GET, HEAD", serve_top_lists},
+    {"/v1/limits/{name}/override", "PUT, DELETE", serve_override},
+    {"/v1/limits/{name}/usage", "GET, HEAD", serve_usage},
+    {"/v1/bans", "GET, HEAD", serve_bans},
+    {"/v1/overrides", "GET, HEAD", serve_overrides},
+    {"/v1/keys", "GET, HEAD, POST", serve_keys},
+    {"/v1/keys/{id}", "GET, HEAD, PATCH, DELETE", serve_key},
+    {"/v1/clients", "GET, HEAD", serve_client},
+    {"/v1/reload", "POST", serve_reload},
+    {"/v1/openapi.json", "GET, HEAD", serve_file},
+};
+
+bool route_matches(std::string_view pattern, std::string_view path, std::string& subject) {
+    const std::size_t open = pattern.find('{');
+    if (open == std::string_view::npos) return pattern == path;
+    if (!path.starts_with(pattern.substr(0, open))) return false;
+    const std::string_view segment = path.substr(open, path.find('/', open) - open);
+    if (segment.empty() || path.substr(open + segment.size()) != pattern.substr(pattern.find('}') + 1)) return false;
+    append_decoded(subject, segment, Plus::literal);
+    return true;
+}
+
+const AdminRoute& find_admin_route(std::string_view path, std::string& subject) {
+    for (const AdminRoute& route : admin_routes) {
+        if (route_matches(route.path, path, subject)) return route;
+    }
+    if (find_dashboard_file(path)) return file_route;
+    std::string detail = "no such route; there are /";
+    for (const AdminRoute& route : admin_routes) detail.append(", ").append(route.path);
+    throw AdminProblem{404, detail};
+}
+
+bool route_takes(const AdminRoute& route, std::string_view method) {
+    for (std::string_view rest = route.methods; !rest.empty();) {
+        if (trim(take_until(rest, ',')) == method) return true;
+    }
+    return false;
 }
 
 }  // namespace
@@ -42,72 +79,38 @@ HttpReply no_such_route() {
 AdminApi::AdminApi(AdminBackend& gateway, Metrics& metrics, Executor& control)
     : gateway_{gateway}, metrics_{metrics}, control_{control}, started_{control.now()} {}
 
+void AdminApi::keep_history() {
+    control_.post_after(History::interval, [this] {
+        history_.record(metrics_.totals(), *gateway_.config()->limits, control_.now().steady - started_.steady);
+        keep_history();
+    });
+}
+
 void AdminApi::handle(const HttpRequest& request, HttpCallback done) {
     const HttpCallback answer = [send = std::move(done)](HttpReply reply) {
         send(with_safety_headers(std::move(reply)));
     };
-    std::optional<HttpReply> refusal = check_access(request.head, gateway_.config()->settings.admin.value());
-    refusal ? answer(std::move(*refusal)) : route(request.head, answer);
-}
-
-void AdminApi::route(const RequestHead& head, const HttpCallback& done) {
-    const std::string_view path = head.path();
-    const auto is_read = [&] { return method_is(head, read_methods, done); };
-    if (path == "/healthz") {
-        if (is_read()) done(text_reply(200, "ok\n"));
-    } else if (path == "/readyz") {
-        if (is_read()) done(gateway_.is_ready() ? text_reply(200, "ok\n") : text_reply(503, "not ready\n"));
-    } else if (path == "/metrics") {
-        if (is_read()) done(metrics_report(gateway_, metrics_, started_.wall));
-    } else if (path == "/v1/status") {
-        if (is_read()) done(status_report(gateway_, metrics_, control_.now().steady - started_.steady));
-    } else if (path == "/v1/limits") {
-        if (is_read()) done(limits_report(gateway_, metrics_));
-    } else if (path.starts_with(limits_prefix)) {
-        route_limit(head, path.substr(limits_prefix.size()), done);
-    } else if (path == "/v1/bans") {
-        if (is_read()) list_bans(head, done);
-    } else if (path == "/v1/reload") {
-        if (!method_is(head, "POST", done)) return;
-        gateway_.reload([done](const ReloadStatus& status) { done(reload_report(status)); });
-    } else if (std::optional<HttpReply> file = find_dashboard_file(path)) {
-        if (is_read()) done(std::move(*file));
-    } else {
-        done(no_such_route());
+    if (auto refusal = check_access(request.head, gateway_.config()->settings.admin.value())) return answer(*refusal);
+    try {
+        route(request, answer);
+    } catch (const AdminProblem& problem) {
+        answer(problem_reply(problem.status, problem.what()));
+    } catch (const BadInput& problem) {
+        answer(problem_reply(400, problem.what()));
     }
 }
 
-void AdminApi::route_limit(const RequestHead& head, std::string_view rest, const HttpCallback& done) {
-    std::string name;
-    append_decoded(name, take_until(rest, '/'), Plus::literal);
-    if (rest != "top" && rest != "key") return done(no_such_route());
-
-    const std::shared_ptr<const Config> config = gateway_.config();
-    const LimitSpecs& limits = *config->limits;
-    const auto found =
-        std::find_if(limits.begin(), limits.end(), [&](const LimitSpec& limit) { return limit.name == name; });
-    if (found == limits.end()) {
-        return done(problem_reply(404, fmt::format("no limit is named '{}'; GET /v1/limits lists them", name)));
+void AdminApi::route(const HttpRequest& request, const HttpCallback& done) {
+    AdminCall call{gateway_, metrics_, history_, control_, started_, request, gateway_.config()};
+    const AdminRoute& route = find_admin_route(request.head.path(), call.subject);
+    if (!route_takes(route, request.head.method)) {
+        HttpReply reply = problem_reply(405, fmt::format("this route takes {}", route.methods));
+        reply.headers.emplace_back("Allow", route.methods);
+        return done(std::move(reply));
     }
-    const auto limit = static_cast<LimitIndex>(found - limits.begin());
-    if (rest == "top") {
-        if (method_is(head, read_methods, done)) done(top_report(metrics_, limit, control_.now().steady));
-    } else if (method_is(head, "GET, HEAD, PUT, DELETE", done)) {
-        handle_key_route(head, limit, gateway_, control_, done);
-    }
-}
-
-void AdminApi::list_bans(const RequestHead& head, const HttpCallback& done) {
-    QueryParameters parameters = parse_query(head.query());
-    const std::optional<std::string> asked = take_parameter(parameters, "max");
-    const std::optional<std::size_t> most = asked ? parse_integer<std::size_t>(*asked) : most_bans_listed;
-    if (!most || *most > most_bans_listed || !parameters.empty()) {
-        return done(problem_reply(400, fmt::format("the only parameter is max, a number up to {}", most_bans_listed)));
-    }
-    const Instant now = control_.now();
-    gateway_.counters().list_bans(now, [done, now, most = *most](std::optional<std::vector<Ban>> bans) {
-        done(bans ? bans_report(std::move(*bans), most, now.wall) : store_unreachable());
-    });
+    call.query = parse_query(request.head.query());
+    call.done = done;
+    route.serve(call);
 }
 
 }  // namespace headgate

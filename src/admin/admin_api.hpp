@@ -1,11 +1,8 @@
 #pragma once
 
-#include <functional>
-
 #include "admin/admin_backend.hpp"
-#include "admin/admin_reply.hpp"
-#include "message/head.hpp"
-#include "metrics/metrics.hpp"
+#include "admin/http_message.hpp"
+#include "metrics/history.hpp"
 
 namespace headgate {
 
@@ -14,18 +11,19 @@ class AdminApi {
 public:
     AdminApi(AdminBackend& gateway, Metrics& metrics, Executor& control);
 
-    // Calls `done` once, inline or later.
+    // Samples the traffic from now on, for /v1/history.
+    void keep_history();
+    // Calls `done` once: inline, or later from any thread.
     void handle(const HttpRequest& request, HttpCallback done);
 
 private:
-    void route(const RequestHead& head, const HttpCallback& done);
-    void route_limit(const RequestHead& head, std::string_view rest, const HttpCallback& done);
-    void list_bans(const RequestHead& head, const HttpCallback& done);
+    void route(const HttpRequest& request, const HttpCallback& done);
 
     AdminBackend& gateway_;
     Metrics& metrics_;
     Executor& control_;
     Instant started_;
+    History history_;
 };
 
 }  // namespace headgate

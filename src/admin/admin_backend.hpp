@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "accounts/accounts.hpp"
 #include "base/metric_sink.hpp"
 #include "config/config.hpp"
 #include "store/store.hpp"
@@ -30,10 +31,13 @@ public:
     // The rules in force; `counters` is configured with their limits.
     [[nodiscard]] virtual std::shared_ptr<const Config> config() const = 0;
     [[nodiscard]] virtual Counters& counters() = 0;
+    [[nodiscard]] virtual Accounts& accounts() = 0;
+    // Any thread may call this.
+    [[nodiscard]] virtual Log& log() = 0;
     [[nodiscard]] virtual bool is_ready() const = 0;
     [[nodiscard]] virtual const ReloadStatus& last_reload() const = 0;
     virtual void reload(std::function<void(const ReloadStatus&)> done) = 0;
-    // Connections, upstream health and dropped log lines. Not what `counters` and `last_reload` tell.
+    // Connections, upstream health and dropped log lines. Not what `counters`, `accounts` and `last_reload` tell.
     virtual void report(MetricSink& sink) const = 0;
 };
 

@@ -19,7 +19,10 @@ public:
                   Descriptor inherited = {});
 
     // Begins to answer, once the gateway has its first rules.
-    void start() { server_.start(); }
+    void start() {
+        api_.keep_history();
+        server_.start();
+    }
     // Takes the tokens and the certificate of new rules.
     void configure(const AdminSettings& settings);
     // For a gateway that is stopping: goes on answering until a new gateway wants the port, and then closes.

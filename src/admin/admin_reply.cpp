@@ -1,5 +1,7 @@
 #include "admin/admin_reply.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 namespace headgate {
@@ -16,7 +18,6 @@ std::string_view problem_title(unsigned status) {
         case 409: return "Conflict";
         case 413: return "Content Too Large";
         case 431: return "Request Header Fields Too Large";
-        case 500: return "Internal Server Error";
         default: return "Service Unavailable";
     }
 }
@@ -41,6 +42,10 @@ HttpReply text_reply(unsigned status, std::string text) {
 
 HttpReply store_unreachable() {
     return problem_reply(503, "the store of counters cannot be reached; try again when it is back");
+}
+
+HttpReply database_unreachable(std::string_view cause) {
+    return problem_reply(503, fmt::format("the database cannot be used: {}; try again when it is back", cause));
 }
 
 }  // namespace headgate

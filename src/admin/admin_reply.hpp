@@ -8,5 +8,6 @@ namespace headgate {
 
 [[nodiscard]] HttpReply json_reply(const nlohmann::ordered_json& body, unsigned status = 200);
 [[nodiscard]] HttpReply store_unreachable();
+[[nodiscard]] HttpReply database_unreachable(std::string_view cause);
 
 }  // namespace headgate

@@ -22,6 +22,11 @@ constexpr DashboardFile dashboard_files[] = {
 #include "index.html.inc"
     },
     {
+        "/v1/openapi.json",
+        "application/json",
+#include "openapi.json.inc"
+    },
+    {
         "/dashboard/icon.svg",
         icon_type,
 #include "icon.svg.inc"
@@ -37,6 +42,11 @@ constexpr DashboardFile dashboard_files[] = {
 #include "main.js.inc"
     },
     {
+        "/dashboard/actions.js",
+        script_type,
+#include "actions.js.inc"
+    },
+    {
         "/dashboard/api.js",
         script_type,
 #include "api.js.inc"
@@ -47,9 +57,19 @@ constexpr DashboardFile dashboard_files[] = {
 #include "chart.js.inc"
     },
     {
-        "/dashboard/clients.js",
+        "/dashboard/client.js",
         script_type,
-#include "clients.js.inc"
+#include "client.js.inc"
+    },
+    {
+        "/dashboard/dialog.js",
+        script_type,
+#include "dialog.js.inc"
+    },
+    {
+        "/dashboard/format.js",
+        script_type,
+#include "format.js.inc"
     },
     {
         "/dashboard/limits.js",
@@ -57,14 +77,29 @@ constexpr DashboardFile dashboard_files[] = {
 #include "limits.js.inc"
     },
     {
+        "/dashboard/lists.js",
+        script_type,
+#include "lists.js.inc"
+    },
+    {
         "/dashboard/page.js",
         script_type,
 #include "page.js.inc"
     },
     {
+        "/dashboard/timeline.js",
+        script_type,
+#include "timeline.js.inc"
+    },
+    {
         "/dashboard/traffic.js",
         script_type,
 #include "traffic.js.inc"
+    },
+    {
+        "/dashboard/usage.js",
+        script_type,
+#include "usage.js.inc"
     },
 };
 

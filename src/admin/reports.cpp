@@ -1,33 +1,24 @@
-#include "admin/reports.hpp"
-
-#include <absl/time/time.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "accounts/printable_key.hpp"
+#include "accounts/replica.hpp"
+#include "admin/json_values.hpp"
+#include "admin/routes.hpp"
 #include "metrics/exposition.hpp"
 #include "metrics/process.hpp"
 #include "rules/rules.hpp"
 
 namespace headgate {
-
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::size_t top_list_length = 20;
 
-std::int64_t whole_seconds(Duration duration) {
-    return std::chrono::ceil<std::chrono::seconds>(std::max(duration, Duration{})).count();
-}
-
 double fractional_seconds(Duration duration) {
     return std::chrono::duration<double>{duration}.count();
-}
-
-std::string rfc3339(WallTime time) {
-    return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(time), absl::UTCTimeZone());
 }
 
 std::string_view algorithm_label(Algorithm algorithm) {
@@ -57,40 +48,75 @@ public:
         of(labels)["queue"].update({{"served", value.count()}, {"waited_seconds", value.sum_seconds()}});
     }
 
-    void add_to(Json& limit, const std::string& name) const {
+    void add_to(AdminJson& limit, const std::string& name) const {
         if (const auto found = by_limit_.find(name); found != by_limit_.end()) limit.update(found->second);
     }
 
 private:
-    Json& of(Labels labels) { return by_limit_[std::string{labels.begin()->value}]; }
+    AdminJson& of(Labels labels) { return by_limit_[std::string{labels.begin()->value}]; }
 
-    std::map<std::string, Json> by_limit_;
+    std::map<std::string, AdminJson> by_limit_;
 };
 
-Json describe_reload(const ReloadStatus& reload) {
+// Picks out of the readings those on whether upstreams and Redis work.
+class HealthReadings final : public MetricSink {
+public:
+    void counter(std::string_view /*name*/, std::string_view /*help*/, Labels /*labels*/, double /*value*/) override {}
+    void gauge(std::string_view name, std::string_view /*help*/, Labels labels, double value) override {
+        if (name == "headgate_redis_up") redis["up"] = value != 0;
+        if (name == "headgate_redis_nodes") redis["nodes"] = static_cast<Units>(value);
+        if (name != "headgate_upstream_up" || value != 0) return;
+        AdminJson& upstream = upstreams_down.emplace_back();
+        for (const MetricLabel& label : labels) upstream[std::string{label.name}] = label.value;
+    }
+
+    AdminJson upstreams_down = AdminJson::array();
+    // Null without Redis.
+    AdminJson redis;
+};
+
+template <class Label>
+AdminJson describe_counts(const LabelCounts<Label>& counts) {
+    AdminJson object = AdminJson::object();
+    for (const auto& [label, count] : counts) object[fmt::format("{}", label)] = count;
+    return object;
+}
+
+AdminJson describe_database(const AdminCall& call) {
+    if (!call.gateway.accounts().has_database()) return nullptr;
+    const Replica& replica = call.accounts().replica();
+    const std::string failure = replica.failure();
+    const Clients& clients = call.config->rules->clients;
+    return {{"up", replica.is_loaded() && failure.empty()},
+            {"problem", failure.empty() ? AdminJson{} : AdminJson(failure)},
+            {"managed_keys", clients.managed_keys},
+            {"plans", clients.plan_names}};
+}
+
+AdminJson describe_reload(const ReloadStatus& reload) {
     return {{"ok", reload.errors.empty()},
             {"time", rfc3339(reload.at)},
             {"errors", reload.errors},
             {"warnings", reload.warnings}};
 }
 
-Json describe_latency(const DurationHistogram& latency) {
-    Json bounds = Json::array();
+AdminJson describe_latency(const DurationHistogram& latency) {
+    AdminJson bounds = AdminJson::array();
     for (std::size_t i = 0; i < DurationHistogram::bounds_us.size(); ++i) {
         bounds.push_back(DurationHistogram::bound_seconds(i));
     }
     return {{"bounds", bounds}, {"counts", latency.buckets()}};
 }
 
-Json describe_per(const LimitRule& rule) {
-    Json names = Json::array();
+AdminJson describe_per(const LimitRule& rule) {
+    AdminJson names = AdminJson::array();
     for (const Attribute& attribute : rule.per) names.push_back(attribute.spelling);
     return names;
 }
 
-Json describe_keys(const std::vector<KeyCount>& keys) {
-    Json list = Json::array();
-    for (const KeyCount& item : keys) list.push_back({{"key", item.key}, {"count", item.count}});
+AdminJson describe_keys(const std::vector<KeyCount>& keys) {
+    AdminJson list = AdminJson::array();
+    for (const KeyCount& item : keys) list.push_back({{"key", printable_key(item.key)}, {"count", item.count}});
     return list;
 }
 
@@ -106,88 +132,113 @@ void report_reloads(MetricSink& sink, const ReloadStatus& reload) {
 
 }  // namespace
 
-HttpReply metrics_report(AdminBackend& gateway, const Metrics& metrics, WallTime started) {
+void serve_health(AdminCall& call) {
+    call.done(text_reply(200, "ok\n"));
+}
+
+void serve_readiness(AdminCall& call) {
+    if (!call.gateway.accounts().is_ready()) {
+        return call.done(text_reply(503, "not ready: the keys have not been loaded from the database\n"));
+    }
+    call.done(call.gateway.is_ready() ? text_reply(200, "ok\n") : text_reply(503, "not ready\n"));
+}
+
+void serve_metrics(AdminCall& call) {
     Exposition exposition;
-    metrics.report(exposition);
-    gateway.report(exposition);
-    gateway.counters().report(exposition);
-    report_reloads(exposition, gateway.last_reload());
-    report_process(exposition, started);
-    return {200, std::string{Exposition::content_type}, {}, exposition.text()};
+    call.metrics.report(exposition);
+    call.gateway.report(exposition);
+    call.gateway.counters().report(exposition);
+    call.gateway.accounts().report(exposition);
+    report_reloads(exposition, call.gateway.last_reload());
+    report_process(exposition, call.started.wall);
+    call.done({200, std::string{Exposition::content_type}, {}, exposition.text()});
 }
 
-HttpReply status_report(AdminBackend& gateway, const Metrics& metrics, Duration uptime) {
-    const Totals totals = metrics.totals();
-    ServerCounts all;
-    for (const ServerCounts& server : totals.servers) all.add(server);
+void serve_status(AdminCall& call) {
+    const Totals totals = call.metrics.totals();
+    const ServerCounts servers = totals.all_servers();
     const VerdictCounts& verdicts = totals.verdicts;
-    return json_reply({{"ready", gateway.is_ready()},
-                       {"uptime", fractional_seconds(uptime)},
-                       {"requests",
-                        {{"allowed", verdicts.allowed},
-                         {"limited", verdicts.limited},
-                         {"delayed", verdicts.delayed},
-                         {"unavailable", verdicts.unavailable}}},
-                       {"upstream_latency", describe_latency(all.upstream_latency)},
-                       {"last_reload", describe_reload(gateway.last_reload())}});
+    HealthReadings health;
+    call.gateway.report(health);
+    call.gateway.counters().report(health);
+    call.done(json_reply({{"ready", call.gateway.is_ready() && call.gateway.accounts().is_ready()},
+                          {"version", HEADGATE_VERSION},
+                          {"pid", ::getpid()},
+                          {"uptime", fractional_seconds(call.clock.now().steady - call.started.steady)},
+                          {"requests",
+                           {{"allowed", verdicts.allowed},
+                            {"limited", verdicts.limited},
+                            {"delayed", verdicts.delayed},
+                            {"unavailable", verdicts.unavailable}}},
+                          {"rejected", describe_counts(verdicts.rejected)},
+                          {"tokens_refused", describe_counts(verdicts.refused_tokens)},
+                          {"upstream_errors", servers.all_failures()},
+                          {"upstream_latency", describe_latency(servers.upstream_latency)},
+                          {"upstreams_down", health.upstreams_down},
+                          {"redis", health.redis},
+                          {"database", describe_database(call)},
+                          {"last_reload", describe_reload(call.gateway.last_reload())}}));
 }
 
-HttpReply limits_report(AdminBackend& gateway, const Metrics& metrics) {
-    const std::shared_ptr<const Config> config = gateway.config();
-    const Totals totals = metrics.totals();
-    SlotReadings slots;
-    gateway.counters().report(slots);
+void serve_history(AdminCall& call) {
+    AdminJson samples = AdminJson::array();
+    for (const History::Sample& sample : call.history.samples()) {
+        AdminJson limits = AdminJson::array();
+        for (const History::LimitTraffic& limit : sample.limits) {
+            limits.push_back({{"name", limit.name}, {"admitted", limit.admitted}, {"refused", limit.refused}});
+        }
+        samples.push_back({{"uptime", fractional_seconds(sample.uptime)},
+                           {"seconds", fractional_seconds(sample.length)},
+                           {"admitted", sample.admitted},
+                           {"refused", sample.refused},
+                           {"rejected", sample.rejected},
+                           {"upstream_errors", sample.upstream_errors},
+                           {"upstream_latency", sample.upstream_latency},
+                           {"limits", std::move(limits)}});
+    }
+    call.done(json_reply({{"samples", std::move(samples)}}));
+}
 
-    Json limits = Json::array();
-    for (LimitIndex i = 0; i < config->limits->size(); ++i) {
-        const LimitSpec& spec = (*config->limits)[i];
+void serve_limits(AdminCall& call) {
+    const Config& config = *call.config;
+    const Totals totals = call.metrics.totals();
+    SlotReadings slots;
+    call.gateway.counters().report(slots);
+
+    AdminJson limits = AdminJson::array();
+    for (LimitIndex i = 0; i < config.limits->size(); ++i) {
+        const LimitSpec& spec = (*config.limits)[i];
         const Decisions& decisions = totals.limits.at(i);
-        Json limit{{"name", spec.name},
-                   {"description", config->sentences.at(i)},
-                   {"per", describe_per(config->rules->limits[i])},
-                   {"by_plan", !config->rules->limits[i].quotas.by_plan.empty()},
-                   {"algorithm", algorithm_label(spec.algorithm)},
-                   {"mode", spec.dry_run ? "dry_run" : "enforce"},
-                   {"allowed", decisions.allowed},
-                   {"limited", decisions.limited},
-                   {"delayed", decisions.delayed},
-                   {"dry_run", decisions.dry_run}};
+        AdminJson limit{{"name", spec.name},
+                        {"description", config.sentences.at(i)},
+                        {"per", describe_per(config.rules->limits[i])},
+                        {"by_plan", !config.rules->limits[i].quotas.by_plan.empty()},
+                        {"kind", kind_of_limit(spec)},
+                        {"algorithm", algorithm_label(spec.algorithm)},
+                        {"unit", unit_name(spec.unit)},
+                        {"usage", spec.usage},
+                        {"mode", spec.dry_run ? "dry_run" : "enforce"},
+                        {"allowed", decisions.allowed},
+                        {"limited", decisions.limited},
+                        {"delayed", decisions.delayed},
+                        {"dry_run", decisions.dry_run}};
         slots.add_to(limit, spec.name);
         limits.push_back(std::move(limit));
     }
-    return json_reply({{"limits", limits}});
+    call.done(json_reply({{"limits", limits}}));
 }
 
-HttpReply top_report(const Metrics& metrics, LimitIndex limit, SteadyTime now) {
-    const TopLists lists = metrics.top(limit, top_list_length, now);
-    return json_reply({{"busiest", describe_keys(lists.busiest)}, {"most_refused", describe_keys(lists.most_refused)}});
+void serve_top_lists(AdminCall& call) {
+    const TopLists lists = call.metrics.top(call.limit(), top_list_length, call.clock.now().steady);
+    call.done(
+        json_reply({{"busiest", describe_keys(lists.busiest)}, {"most_refused", describe_keys(lists.most_refused)}}));
 }
 
-HttpReply bans_report(std::vector<Ban> bans, std::size_t most, WallTime now) {
-    const auto shown_end = bans.begin() + static_cast<std::ptrdiff_t>(std::min(most, bans.size()));
-    std::partial_sort(bans.begin(), shown_end, bans.end(),
-                      [](const Ban& a, const Ban& b) { return a.until > b.until; });
-    Json list = Json::array();
-    std::for_each(bans.begin(), shown_end, [&](const Ban& ban) {
-        list.push_back({{"limit", ban.limit},
-                        {"key", ban.key},
-                        {"until", rfc3339(ban.until)},
-                        {"banned_for", whole_seconds(ban.until - now)}});
+void serve_reload(AdminCall& call) {
+    call.log_change("asked for a reload");
+    call.gateway.reload([done = call.done](const ReloadStatus& status) {
+        done(json_reply(describe_reload(status), status.errors.empty() ? 200 : 422));
     });
-    return json_reply({{"bans", list}, {"total", bans.size()}});
-}
-
-HttpReply reload_report(const ReloadStatus& reload) {
-    return json_reply(describe_reload(reload), reload.errors.empty() ? 200 : 422);
-}
-
-HttpReply counter_report(const CounterReading& reading, std::string_view key) {
-    Json body{{"limit", reading.limit},
-              {"remaining", reading.remaining},
-              {"reset", whole_seconds(reading.reset)},
-              {"key", key}};
-    if (reading.banned_for > Duration{}) body["banned_for"] = whole_seconds(reading.banned_for);
-    return json_reply(body);
 }
 
 }  // namespace headgate

@@ -2,6 +2,7 @@
 
 #include "app/commands.hpp"
 #include "config/forwarding_sentences.hpp"
+#include "config/read_accounts.hpp"
 #include "config/section_sentences.hpp"
 
 namespace headgate {
@@ -13,6 +14,7 @@ int check_command(const std::filesystem::path& file) {
     if (result.config->sentences.empty()) fmt::print("There are no limits: every request passes.\n");
     for (const std::string& sentence : describe_sections(*result.config)) fmt::print("{}\n", sentence);
     for (const std::string& sentence : describe_settings(result.config->settings)) fmt::print("{}\n", sentence);
+    fmt::print("{}", describe_accounts(*result.config));
     for (const std::string& warning : result.config->warnings) fmt::print("warning: {}\n", warning);
     return exit_done;
 }

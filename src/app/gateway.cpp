@@ -124,6 +124,7 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
     config_ = config;
     listeners_.adopt(common.listeners);
     console_.set_level(settings.log.level);
+    add_warnings(accounts_.configure(config));
     // As late as can be, since the old process's requests wait from here on.
     if (inheritance_) local_counters_->inherit(inheritance_->take_counters(predecessors_));
     add_warnings(counters_->configure(config->limits, control_.tick()));
@@ -134,7 +135,8 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
     std::vector<WorkerConfig> configs;
     for (const std::unique_ptr<EventLoop>& loop : loops_) {
         WorkerConfig& worker = configs.emplace_back(common);
-        worker.limiter = {config, counters_->open(*loop), metrics_ ? metrics_->open() : nullptr};
+        worker.limiter = {config, counters_->open(*loop), metrics_ ? metrics_->open() : nullptr, accounts_.open_view(),
+                          accounts_.open_recorder()};
         for (std::size_t i = 0; i < backend_lists.size(); ++i) {
             worker.balancers.emplace_back(settings.servers[i].balance, backend_lists[i]);
         }

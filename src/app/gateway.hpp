@@ -54,6 +54,8 @@ private:
     [[nodiscard]] std::shared_ptr<const Config> config() const override { return config_; }
     [[nodiscard]] Counters& counters() override { return *counters_; }
     [[nodiscard]] bool is_ready() const override { return phase_ == Phase::serving || phase_ == Phase::replaced; }
+    [[nodiscard]] Accounts& accounts() override { return accounts_; }
+    [[nodiscard]] Log& log() override { return console_; }
     [[nodiscard]] const ReloadStatus& last_reload() const override { return reloader_.status(); }
     void reload(std::function<void(const ReloadStatus&)> done) override { reloader_.reload(std::move(done)); }
     void report(MetricSink& sink) const override;
@@ -85,6 +87,7 @@ private:
     std::optional<Inheritance> inheritance_;
     Predecessors predecessors_{control_};
     std::optional<Upgrader> upgrader_;
+    Accounts accounts_{control_, console_};
     std::unique_ptr<Metrics> metrics_;
     UpstreamDirectory directory_;
     Reloader reloader_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text_file.hpp"
+#include "config/read_accounts.hpp"
 #include "config/read_clients.hpp"
 #include "config/read_limits.hpp"
 #include "config/read_llm.hpp"
@@ -23,19 +24,22 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
         throw BadInput{"{}; begin with `upstream: http://127.0.0.1:9000`, with a space after the colon",
                        root.is_empty() ? "the file is empty" : "the file is not a map of settings"};
     }
-    const Section top{
-        root,
-        {"listen", "upstream", "servers", "clients", "limits", "workers", "headers", "timeouts", "max", "log", "admin",
-         "watch", "store", "llm", "cors", "reject", "request_headers", "response_headers"},
-        "x-"};
+    const Section top{root,
+                      {"listen",   "upstream",   "servers",   "clients", "limits",          "workers",
+                       "headers",  "timeouts",   "max",       "log",     "admin",           "watch",
+                       "store",    "llm",        "cors",      "reject",  "request_headers", "response_headers",
+                       "database", "keep_usage", "quota_path"},
+                      "x-"};
     Clients clients;
     Vocabulary vocabulary{clients};
+    vocabulary.has_database = top.has("database");
     bool has_trusted_proxies = false;
     top.read("clients", [&](const Setting& value) { has_trusted_proxies = read_clients(value, vocabulary); });
 
     auto config = std::make_shared<Config>();
     Settings& settings = config->settings = read_settings(top, has_trusted_proxies);
     read_reply_settings(top, settings, vocabulary);
+    settings.accounts = read_accounts(top);
     std::vector<Route> routes = read_servers(top, settings, vocabulary);
     if (root.reading().options.needs_upstream && settings.has_listener(ListenMode::proxy) && !top.has("servers")) {
         top.require("upstream", "http://127.0.0.1:9000", [](const Setting& /*read_above*/) {});

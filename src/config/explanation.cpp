@@ -91,7 +91,7 @@ std::string charge_in_words(const Charge& charge, const LimitSpec& spec, const Q
     if (spec.settles || charge.cost != 1)
         text += fmt::format(", {} {}", spec.settles ? "reserving" : "at a cost of",
                             describe_amount(charge.cost, spec.unit));
-    return text;
+    return spec.usage ? text + "; usage is recorded" : text;
 }
 
 // Empty for a request that is no call to a model.
@@ -196,6 +196,12 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
     }
     if (config.settings.cors) text += explained_line("cors", describe_cors(*config.settings.cors));
     if (rules.speaks_of_models) text += call_in_words(context);
+    if (input.head.method == "GET" && input.head.path() == config.settings.accounts.quota_path) {
+        text +=
+            explained_line("answer", "this is `quota_path`: the gateway answers, and spends only limits per address");
+    }
+    if (config.settings.accounts.database)
+        text += explained_line("database", "not read here; overrides made by API go first");
     text += rules.limits.empty() ? "\nThere are no limits.\n" : "\n";
     return text + limits_in_words(rules, matcher, input.now.wall, Subject::request);
 }

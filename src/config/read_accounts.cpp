@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/quantities.hpp"
+#include "rules/rules.hpp"
 
 namespace headgate {
 namespace {
@@ -75,23 +76,6 @@ std::string read_signing_key(const Setting& value) {
     return key;
 }
 
-}  // namespace
-
-AccountSettings read_accounts(const Section& top) {
-    AccountSettings accounts;
-    top.read("database", [&](const Setting& value) {
-        // Set first, so that a mistake here is not also reported by each key that needs a database.
-        accounts.database.emplace();
-        accounts.database = read_database(value);
-    });
-    top.read("keep_usage", [&](const Setting& value) {
-        require_database(accounts, "keep_usage");
-        accounts.keep_usage = value.duration(std::chrono::days{1});
-    });
-    top.read("quota_path", [&](const Setting& value) { accounts.quota_path = read_quota_path(value); });
-    return accounts;
-}
-
 NotifySettings read_notify(const Setting& setting) {
     NotifySettings notify;
     const Section section{setting, {"at", "url", "secret"}};
@@ -126,11 +110,67 @@ void require_database(const AccountSettings& accounts, std::string_view key) {
     throw BadInput{"`{}` needs a database; add `database: accounts.db` at the top level", key};
 }
 
-std::string describe_notify(const NotifySettings& notify) {
-    std::string text = fmt::format("notifies {} at ", host_of_url(notify.url));
-    for (std::size_t i = 0; i < notify.thresholds.size(); ++i) {
-        if (i > 0) text += i + 1 == notify.thresholds.size() ? " and " : ", ";
-        text += fmt::format("{}%", notify.thresholds[i] / 100.0);
+}  // namespace
+
+AccountSettings read_accounts(const Section& top) {
+    AccountSettings accounts;
+    top.read("database", [&](const Setting& value) {
+        // Set first, so that a mistake here is not also reported by each key that needs a database.
+        accounts.database.emplace();
+        accounts.database = read_database(value);
+    });
+    top.read("keep_usage", [&](const Setting& value) {
+        require_database(accounts, "keep_usage");
+        accounts.keep_usage = value.duration(std::chrono::days{1});
+    });
+    top.read("quota_path", [&](const Setting& value) { accounts.quota_path = read_quota_path(value); });
+    return accounts;
+}
+
+void read_accounting(const Section& section, LimitDraft& limit, const AccountSettings& accounts) {
+    LimitSpec& spec = limit.spec;
+    section.read("usage", [&](const Setting& value) {
+        spec.usage = value.flag();
+        if (!spec.usage) return;
+        require_database(accounts, "usage");
+        if (spec.bandwidth)
+            throw BadInput{"`bandwidth` only paces; to record bytes, add a limit with `rate: 10GB/day`"};
+    });
+    section.read("notify", [&](const Setting& value) {
+        require_database(accounts, "notify");
+        if (spec.bandwidth || spec.algorithm == Algorithm::concurrent || spec.algorithm == Algorithm::leaky_bucket) {
+            throw BadInput{"this limit has no quota that is used up over a window; remove `notify`"};
+        }
+        limit.rule.notify = read_notify(value);
+    });
+}
+
+std::string accounting_in_words(const LimitSpec& spec, const LimitRule& rule) {
+    std::string text = spec.usage ? "; usage is recorded" : "";
+    if (!rule.notify) return text;
+    const std::vector<unsigned>& thresholds = rule.notify->thresholds;
+    text += fmt::format("; it notifies {} at ", host_of_url(rule.notify->url));
+    for (std::size_t i = 0; i < thresholds.size(); ++i) {
+        if (i > 0) text += i + 1 == thresholds.size() ? " and " : ", ";
+        text += fmt::format("{}%", thresholds[i] / 100.0);
+    }
+    return text;
+}
+
+std::string describe_accounts(const Config& config) {
+    const AccountSettings& accounts = config.settings.accounts;
+    std::string text;
+    if (accounts.database) {
+        text += fmt::format("The database {} holds {}overrides made by API, and {} of usage.\n",
+                            accounts.database->shown, config.rules->clients.managed_keys ? "managed keys, " : "",
+                            describe_duration(accounts.keep_usage));
+    }
+    if (!accounts.quota_path.empty()) {
+        text += fmt::format("GET {} tells callers what is left of their limits.\n", accounts.quota_path);
+    }
+    if (const auto& admin = config.settings.admin; admin && (admin->tls || !admin->read_token.empty())) {
+        text += fmt::format("The admin listener speaks {}{}.\n", admin->tls ? "HTTPS" : "HTTP",
+                            admin->read_token.empty() ? "" : ", and has a second token that only reads");
     }
     return text;
 }

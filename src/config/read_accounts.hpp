@@ -1,8 +1,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
+#include "config/limit_draft.hpp"
 #include "config/setting.hpp"
 #include "settings/admin_settings.hpp"
 
@@ -11,13 +11,12 @@ namespace headgate {
 // `database`, `keep_usage` and `quota_path`, from the top level.
 [[nodiscard]] AccountSettings read_accounts(const Section& top);
 
-// A limit's `notify`.
-[[nodiscard]] NotifySettings read_notify(const Setting& setting);
+// A limit's `usage` and `notify`, once its quotas are read.
+void read_accounting(const Section& section, LimitDraft& limit, const AccountSettings& accounts);
 
-// Throws BadInput if the rules name no database. `key` is the setting that needs one.
-void require_database(const AccountSettings& accounts, std::string_view key);
-
-// For a limit's sentence: `notifies billing.example.com at 80% and 100%`.
-[[nodiscard]] std::string describe_notify(const NotifySettings& notify);
+// For a limit's sentence: `; usage is recorded; it notifies billing.example.com at 80% and 100%`.
+[[nodiscard]] std::string accounting_in_words(const LimitSpec& spec, const LimitRule& rule);
+// For `check`: a line each for the database, the quota path and the admin listener's options, where they are set.
+[[nodiscard]] std::string describe_accounts(const Config& config);
 
 }  // namespace headgate

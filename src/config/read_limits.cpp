@@ -5,6 +5,7 @@
 
 #include "config/limit_draft.hpp"
 #include "config/quantities.hpp"
+#include "config/read_accounts.hpp"
 #include "config/read_descriptor_limits.hpp"
 #include "config/read_replies.hpp"
 
@@ -56,10 +57,10 @@ LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const S
                       Vocabulary& vocabulary) {
     const Section section{
         item,
-        {"name",  "per",    "rate",      "concurrent", "distinct",  "match",     "except",  "missing",  "algorithm",
-         "burst", "refill", "slots",     "timezone",   "queue",     "wait",      "fair",    "weights",  "min",
-         "max",   "of",     "overrides", "active",     "mode",      "advertise", "reject",  "max_keys", "cost",
-         "count", "ban",    "sync",      "grace",      "bandwidth", "direction", "replaces"}};
+        {"name",  "per",    "rate",      "concurrent", "distinct",  "match",     "except",   "missing",  "algorithm",
+         "burst", "refill", "slots",     "timezone",   "queue",     "wait",      "fair",     "weights",  "min",
+         "max",   "of",     "overrides", "active",     "mode",      "advertise", "reject",   "max_keys", "cost",
+         "count", "ban",    "sync",      "grace",      "bandwidth", "direction", "replaces", "usage",    "notify"}};
     LimitDraft limit;
     LimitSpec& spec = limit.spec;
     section.require("name", "requests", [&](const Setting& value) {
@@ -85,6 +86,7 @@ LimitDraft read_limit(const Setting& item, std::set<std::string>& names, const S
         limit.replaces = *replaces;
     }
     vocabulary.is_in_descriptor_limit = false;
+    read_accounting(section, limit, settings.accounts);
     return limit;
 }
 

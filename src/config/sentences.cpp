@@ -10,6 +10,7 @@
 #include "config/limit_draft.hpp"
 #include "config/near_miss.hpp"
 #include "config/quantities.hpp"
+#include "config/read_accounts.hpp"
 
 namespace headgate {
 namespace {
@@ -216,6 +217,7 @@ std::string describe_limit(const LimitSpecs& specs, LimitIndex limit, const Limi
     if (rule.missing == Missing::ip && rule.needs_known_key && rule.is_per(AttributeKind::key)) {
         text += "; a request with no known key is rejected";
     }
+    text += accounting_in_words(spec, rule);
     if (with_redis) text += sharing_in_words(spec);
     return text + (spec.dry_run ? "; it is a dry run and refuses nothing." : ".");
 }

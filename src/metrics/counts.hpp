@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <numeric>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -77,6 +78,9 @@ struct ServerCounts {
     // By UpstreamFailure.
     std::array<std::uint64_t, 3> failures{};
 
+    [[nodiscard]] std::uint64_t all_failures() const {
+        return std::accumulate(failures.begin(), failures.end(), std::uint64_t{0});
+    }
     void add(const ServerCounts& other) {
         statuses.add(other.statuses);
         duration.add(other.duration);

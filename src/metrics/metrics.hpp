@@ -18,6 +18,12 @@ struct Totals {
     std::vector<Decisions> limits;
     // In the order of the servers in force, then one for requests that matched none.
     std::vector<ServerCounts> servers;
+
+    [[nodiscard]] ServerCounts all_servers() const {
+        ServerCounts all;
+        for (const ServerCounts& server : servers) all.add(server);
+        return all;
+    }
 };
 
 struct TopLists {

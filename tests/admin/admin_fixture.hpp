@@ -9,6 +9,7 @@
 #include "rules/rule_evaluator.hpp"
 #include "store/memory_counters.hpp"
 #include "support/manual_executor.hpp"
+#include "support/recorded_log.hpp"
 
 namespace headgate::test {
 
@@ -47,6 +48,8 @@ public:
     }
     AdminAnswer get(std::string_view target) { return ask("GET", target); }
 
+    void keep_history() { api_.keep_history(); }
+
     // Sends requests through the limits, and returns how many passed.
     int send(const Headers& headers, int count = 1) {
         const RequestHead head = make_head("GET", "/", "api.example", headers);
@@ -66,6 +69,8 @@ public:
 
     [[nodiscard]] std::shared_ptr<const Config> config() const override { return config_; }
     [[nodiscard]] Counters& counters() override { return *counters_; }
+    [[nodiscard]] Accounts& accounts() override { return accounts_; }
+    [[nodiscard]] Log& log() override { return messages; }
     [[nodiscard]] bool is_ready() const override { return ready; }
     [[nodiscard]] const ReloadStatus& last_reload() const override { return status_; }
     void report(MetricSink& /*sink*/) const override {}
@@ -83,6 +88,7 @@ public:
     }
 
     ManualExecutor loop;
+    RecordedLog messages;
     std::string rules_file;
     bool ready = true;
 
@@ -97,6 +103,7 @@ private:
     std::unique_ptr<Counters> counters_;
     std::shared_ptr<const Config> config_;
     ReloadStatus status_;
+    Accounts accounts_{loop, messages};
     Metrics metrics_;
     AdminApi api_{*this, metrics_, loop};
 };

@@ -93,6 +93,33 @@ TEST_F(AdminRoutes, ABanIsListedUntilItEndsOrIsLifted) {
     EXPECT_EQ(gateway.send(alice) + gateway.send(bob), 2);
 }
 
+TEST_F(AdminRoutes, LiftingABanLeavesWhatWasSpentAndEveryOtherBan) {
+    gateway.send(alice, 2);
+    gateway.ask("PUT", alices_key + "&ban=1h");
+    gateway.ask("PUT", "/v1/limits/calls/key?user=sk-bob-secret&ban=1h");
+    const std::string alices_ban = "/v1/limits/calls/ban?user=sk-alice-secret";
+    EXPECT_EQ(gateway.ask("DELETE", alices_ban).json()["changed"], true);
+    EXPECT_EQ(gateway.ask("DELETE", alices_ban).json()["note"], "this key was not banned");
+    EXPECT_EQ(gateway.send(alice, 3), 1);
+    EXPECT_EQ(gateway.send(bob), 0);
+    EXPECT_THAT(gateway.messages.text(),
+                testing::AllOf(HasSubstr("lifted the ban on user="), Not(HasSubstr("secret"))));
+}
+
+TEST_F(AdminRoutes, TheHistoryHoldsTheLastHourByLimit) {
+    gateway.keep_history();
+    gateway.send(alice, 5);
+    gateway.loop.advance(20s);
+    const json samples = gateway.get("/v1/history").json()["samples"];
+    ASSERT_EQ(samples.size(), 2U);
+    EXPECT_EQ(samples[0]["admitted"], 3);
+    EXPECT_EQ(samples[0]["refused"], 2);
+    EXPECT_THAT(samples[0]["limits"], testing::Contains(json{{"name", "calls"}, {"admitted", 3}, {"refused", 2}}));
+    EXPECT_EQ(samples[1]["admitted"], 0);
+    gateway.loop.advance(1h);
+    EXPECT_EQ(gateway.get("/v1/history").json()["samples"].size(), 360U);
+}
+
 TEST_F(AdminRoutes, TopListsMaskSecretsWithWhatFindsTheCounterAgain) {
     gateway.send(alice, 5);
     gateway.send(bob, 2);

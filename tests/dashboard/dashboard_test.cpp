@@ -1,49 +1,7 @@
-#include <gmock/gmock.h>
-
-#include "support/browser.hpp"
-#include "support/gateway_process.hpp"
-#include "support/origin.hpp"
+#include "dashboard/dashboard_fixture.hpp"
 
 namespace headgate::test {
 namespace {
-
-constexpr const char* dashboard_limits = R"(
-watch: false
-clients: {user: "header:X-API-Key"}
-limits:
-  - {name: shops, per: "header:X-Shop", rate: 3/minute, missing: skip}
-  - {name: users, per: user, rate: 2/minute, missing: skip}
-  - {name: slots, per: server, concurrent: 1, queue: 10, wait: 60s}
-)";
-
-class Dashboard : public testing::Test {
-protected:
-    void start(const std::string& upstream, const std::string& admin = "127.0.0.1:0") {
-        rules = "upstream: " + upstream + "\nadmin: " + admin + dashboard_limits;
-        gateway.emplace(rules);
-        browser.open(address());
-    }
-    [[nodiscard]] std::string address() const {
-        return "http://127.0.0.1:" + std::to_string(gateway->admin_port()) + "/";
-    }
-    void send(const std::string& field, int count) {
-        for (int i = 0; i < count; ++i) gateway->get("/", {field});
-    }
-    void tab_to(const std::string& selector) {
-        const std::string has_focus = "document.activeElement.matches(" + nlohmann::json(selector).dump() + ")";
-        for (int presses = 0; presses < 40 && browser.evaluate(has_focus) != true; ++presses) browser.press("Tab");
-        ASSERT_EQ(browser.evaluate(has_focus), true) << selector << " is out of the keyboard's reach";
-    }
-    void TearDown() override {
-        EXPECT_THAT(browser.complaints(), testing::IsEmpty());
-        EXPECT_THAT(browser.requested_urls(), testing::Each(testing::StartsWith("http://127.0.0.1:")));
-    }
-
-    Origin origin;
-    std::string rules;
-    std::optional<GatewayProcess> gateway;
-    Browser browser;
-};
 
 TEST_F(Dashboard, ShowsTheRulesAndLiveTrafficWithClientsAsTextAndSecretsMasked) {
     start(origin.url());
@@ -62,34 +20,81 @@ TEST_F(Dashboard, ShowsTheRulesAndLiveTrafficWithClientsAsTextAndSecretsMasked) 
 
     browser.click("[aria-label='Clients of users']");
     browser.click("#most-refused [data-id^='user='] button");
-    EXPECT_TRUE(browser.shows("#key-result", "has 0 of 2 left"));
+    EXPECT_TRUE(browser.shows("#counters", "0 of 2 left"));
     EXPECT_EQ(browser.evaluate("document.documentElement.outerHTML.includes('very-secret')"), false);
     EXPECT_THAT(browser.requested_urls(), testing::Each(testing::StartsWith(address())));
 }
 
-TEST_F(Dashboard, AKeyIsLookedUpResetBannedAndFreedByKeyboardAlone) {
+TEST_F(Dashboard, AClientIsFoundResetBannedAndFreedByKeyboardAlone) {
     start(origin.url());
-    send("X-Shop: north", 3);
-    ASSERT_TRUE(browser.shows("#key-fields input"));
-    tab_to("#key-fields input");
+    send("X-Shop: far north", 3);
+    ASSERT_TRUE(browser.shows("#search"));
+    tab_to("#search");
+    browser.type("far north");
     browser.press("Enter");
-    EXPECT_TRUE(browser.shows("#key-result.bad", "add the parameter"));
-    browser.type("north");
-    browser.press("Enter");
-    EXPECT_TRUE(browser.shows("#key-result", "has 0 of 3 left"));
+    EXPECT_TRUE(browser.shows("#client-answer", "Refused by shops"));
+    EXPECT_TRUE(browser.shows("#counters", "=far north"));
 
-    tab_to("#reset");
+    tab_to("#counters .reset");
     browser.press("Enter");
-    EXPECT_TRUE(browser.shows("#key-result", "has 3 of 3 left"));
-    tab_to("#ban");
+    ASSERT_TRUE(browser.shows("#dialog", "cannot be undone"));
+    EXPECT_EQ(gateway->get("/", {"X-Shop: far north"}).status, 429U);
+    tab_to("#confirm");
     browser.press("Enter");
-    EXPECT_TRUE(browser.shows("#bans", "north"));
-    EXPECT_EQ(gateway->get("/", {"X-Shop: north"}).status, 429U);
+    EXPECT_TRUE(browser.shows("#counters", "3 of 3 left"));
+    send("X-Shop: far north", 1);
+    EXPECT_TRUE(browser.shows("#counters", "2 of 3 left"));
+    EXPECT_TRUE(browser.shows("#counters .reset:focus"));
 
-    tab_to("#bans button");
+    tab_to("#counters .ban");
+    browser.press("Enter");
+    ASSERT_TRUE(browser.shows("#dialog input:focus"));
+    browser.press("Enter");
+    EXPECT_TRUE(browser.shows("#bans", "far north"));
+    EXPECT_EQ(gateway->get("/", {"X-Shop: far north"}).status, 429U);
+    ASSERT_TRUE(browser.shows("#counters .ban:focus", "Lift ban"));
     browser.press("Enter");
     EXPECT_TRUE(browser.shows("#ban-count", "none in force"));
+    EXPECT_TRUE(browser.shows("#counters", "2 of 3 left"));
+}
+
+TEST_F(Dashboard, BansAreSearchedAndASecondClickLiftsNoOther) {
+    start(origin.url());
+    for (const std::string shop : {"north&ban=3h", "north-east&ban=2h", "south&ban=1h"}) {
+        gateway->admin("PUT", "/v1/limits/shops/key?header:X-Shop=" + shop);
+    }
+    browser.click("#ban-search");
+    browser.type("NORTH");
+    ASSERT_TRUE(browser.shows("#ban-count", "2 found"));
+    browser.click("#bans .buttons button");
+    ASSERT_TRUE(browser.shows("#ban-count", "1 found"));
+    // The row under the pointer has stayed, so this lands on it again.
+    browser.click("#bans .buttons button");
+    EXPECT_TRUE(browser.shows("#bans .gone", "north"));
     EXPECT_EQ(gateway->get("/", {"X-Shop: north"}).status, 200U);
+    EXPECT_EQ(gateway->get("/", {"X-Shop: north-east"}).status, 429U);
+}
+
+TEST_F(Dashboard, ShowsTheRefusingLimitFirstAndTheFailuresOfKeysAndUpstreams) {
+    rules = "admin: 127.0.0.1:0\nupstream: http://127.0.0.1:" + std::to_string(free_port()) +
+            "\nclients: {user: bearer}\nlimits:\n  - {name: users, per: user, rate: 99/hour, missing: reject}\n";
+    for (int i = 2; i <= 40; ++i) {
+        const std::string number = std::to_string(i);
+        rules += "  - {name: route" + number + ", per: ip, rate: 0/hour, match: {path: /" + number + "}}\n";
+    }
+    gateway.emplace(rules);
+    // All of this is before the page opens.
+    ASSERT_EQ(gateway->get("/35", {"Authorization: Bearer a"}).status, 429U);
+    ASSERT_EQ(gateway->get("/").status, 401U);
+    browser.open(address());
+    EXPECT_TRUE(browser.shows("#limits article:first-child", "route35"));
+    ASSERT_EQ(gateway->get("/", {"Authorization: Bearer a"}).status, 502U);
+    EXPECT_TRUE(browser.shows("#state.bad", "Upstream"));
+
+    browser.click("#search");
+    browser.type("127.0.0.1");
+    browser.press("Enter");
+    EXPECT_TRUE(browser.shows("#client-answer", "route35"));
 }
 
 TEST_F(Dashboard, AsksForTheTokenAndShowsAFailedReloadUntilItIsMended) {
@@ -104,11 +109,13 @@ TEST_F(Dashboard, AsksForTheTokenAndShowsAFailedReloadUntilItIsMended) {
 
     gateway->save_rules(rules + "  - {name: added, per: ip, rate: 5/fortnight}\n");
     browser.click("#reload");
+    browser.click("#confirm");
     EXPECT_TRUE(browser.shows("#reload-errors", "fortnight"));
     gateway->save_rules(rules + "  - {name: added, per: ip, rate: 5/day}\n");
     browser.click("#reload");
+    browser.click("#confirm");
     EXPECT_TRUE(browser.shows("article", "added"));
-    EXPECT_TRUE(browser.shows("main:has(#reload-failure[hidden])"));
+    EXPECT_TRUE(browser.shows("body:has(#reload-failure[hidden])"));
 
     gateway->stop();
     EXPECT_TRUE(browser.shows("#state", "No answer"));

@@ -8,13 +8,16 @@ import ssl
 import subprocess
 import tempfile
 import unittest
+from collections.abc import Mapping
 
 from gateway import Gateway, eventually, free_port
 
-RULES = "upstream: http://127.0.0.1:9\nlimits: [{name: a, per: ip, rate: 5/minute}]\n"
+RULES = f"upstream: http://127.0.0.1:{free_port()}\nlimits: [{{name: a, per: ip, rate: 5/minute}}]\n"
 
 
-def ask(port, method, target, headers={}, body=None, tls=None):
+def ask(port: int, method: str, target: str, headers: Mapping[str, str] = {}, body: bytes | None = None,
+        tls: ssl.SSLContext | None = None) -> tuple[int, str]:
+    connection: http.client.HTTPConnection
     if tls:
         connection = http.client.HTTPSConnection("localhost", port, timeout=30, context=tls)
     else:
@@ -28,7 +31,7 @@ def ask(port, method, target, headers={}, body=None, tls=None):
 
 
 class AdminListener(unittest.TestCase):
-    def test_what_is_too_large_or_not_http_gets_a_problem(self):
+    def test_what_is_too_large_or_not_http_gets_a_problem(self) -> None:
         with Gateway(RULES + "admin: 127.0.0.1:0") as gateway:
             status, body = ask(gateway.admin_port, "POST", "/v1/reload", body=b"x" * 2_000_000)
             self.assertEqual(status, 413)
@@ -40,7 +43,7 @@ class AdminListener(unittest.TestCase):
             self.assertEqual(ask(gateway.admin_port, "HEAD", "/healthz"), (200, ""))
             self.assertNotIn("reloaded", gateway.log)
 
-    def test_it_answers_among_idle_connections_and_without_descriptors(self):
+    def test_it_answers_among_idle_connections_and_without_descriptors(self) -> None:
         with Gateway(RULES + "admin: 127.0.0.1:0\nworkers: 1") as gateway:
             idle = [socket.create_connection(("127.0.0.1", gateway.admin_port)) for _ in range(200)]
             self.assertEqual(ask(gateway.admin_port, "GET", "/readyz")[0], 200)
@@ -55,7 +58,7 @@ class AdminListener(unittest.TestCase):
             for connection in stalled:
                 connection.close()
 
-    def test_a_new_gateway_takes_the_port_from_one_that_drains(self):
+    def test_a_new_gateway_takes_the_port_from_one_that_drains(self) -> None:
         with socket.create_server(("127.0.0.1", 0)) as upstream:
             admin = free_port()
             rules = f"upstream: http://127.0.0.1:{upstream.getsockname()[1]}\nadmin: 127.0.0.1:{admin}"
@@ -73,7 +76,7 @@ class AdminListener(unittest.TestCase):
                     self.assertIn(b"204", client.recv(1000))
                 old.process.wait(30)
 
-    def test_tls_and_a_token_that_only_reads(self):
+    def test_tls_and_a_token_that_only_reads(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=admin "
                            "-addext subjectAltName=DNS:localhost -keyout key.pem -out cert.pem".split(),
@@ -82,7 +85,7 @@ class AdminListener(unittest.TestCase):
             admin = ("admin: {listen: 127.0.0.1:0, token: may-write, read_token: may-read, "
                      f"tls: {{certificate: {folder}/cert.pem, key: {folder}/key.pem}}}}")
             with Gateway(RULES + admin) as gateway:
-                def status(method, target, token):
+                def status(method: str, target: str, token: str) -> int:
                     return ask(gateway.admin_port, method, target, {"Authorization": f"Bearer {token}"}, tls=tls)[0]
 
                 self.assertIn("admin at https://", gateway.log)
@@ -94,7 +97,7 @@ class AdminListener(unittest.TestCase):
                 with self.assertRaises((ConnectionError, http.client.HTTPException)):
                     ask(gateway.admin_port, "GET", "/healthz")
 
-    def test_a_read_token_needs_a_different_token(self):
+    def test_a_read_token_needs_a_different_token(self) -> None:
         for tokens, cause in [("read_token: a", "add `token`"), ("token: a, read_token: a", "equals `token`")]:
             with self.assertRaisesRegex(RuntimeError, cause):
                 Gateway(RULES + f"admin: {{listen: 127.0.0.1:0, {tokens}}}")

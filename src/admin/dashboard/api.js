@@ -1,21 +1,32 @@
 // The admin API, and the token that it may want.
 
+import {sentence} from './format.js';
+
 /**
  * @typedef {{ok: boolean, time: string, errors: string[], warnings: string[]}} Reload
  * @typedef {{bounds: number[], counts: number[]}} Histogram
  * @typedef {{allowed: number, limited: number, delayed: number, unavailable: number}} Requests
+ * @typedef {{up: boolean, problem: string | null, managed_keys: boolean, plans: string[]}} Database
  * @typedef {{depth: number, served: number, waited_seconds: number}} Queue
  * @typedef {{key: string, count: number}} KeyCount
  * @typedef {{limit: string, key: string, banned_for: number}} Ban
- * @typedef {{limit: number, remaining: number, reset: number, key: string, banned_for?: number}} Reading
+ * @typedef {{id: string, user: string | null, plan: string | null, expires: string | null, fields: object}} ManagedKey
+ * @typedef {{key: string, start: string, requests: number, refused: number, units: number}} UsageItem
  */
 
 /**
  * @typedef {object} Status
  * @property {boolean} ready
+ * @property {number} pid
  * @property {number} uptime
  * @property {Requests} requests
+ * @property {Record<string, number>} rejected
+ * @property {Record<string, number>} tokens_refused
+ * @property {number} upstream_errors
  * @property {Histogram} upstream_latency
+ * @property {{server: string, upstream: string}[]} upstreams_down
+ * @property {{up: boolean, nodes: number} | null} redis
+ * @property {Database | null} database
  * @property {Reload} last_reload
  */
 
@@ -24,7 +35,9 @@
  * @property {string} name
  * @property {string} description
  * @property {string[]} per
- * @property {boolean} by_plan
+ * @property {string} kind
+ * @property {string} unit
+ * @property {boolean} usage
  * @property {string} mode
  * @property {number} allowed
  * @property {number} limited
@@ -32,6 +45,49 @@
  * @property {number} dry_run
  * @property {number} [slots]
  * @property {Queue} [queue]
+ */
+
+/**
+ * @typedef {object} Counter
+ * @property {string} limit
+ * @property {string} key
+ * @property {string} unit
+ * @property {number | null} quota
+ * @property {string} [window]
+ * @property {number} [remaining]
+ * @property {number} [reset]
+ * @property {number} [banned_for]
+ */
+
+/**
+ * @typedef {object} Override
+ * @property {string} limit
+ * @property {string} key
+ * @property {string} [rate]
+ * @property {string | number} [concurrent]
+ * @property {string} [distinct]
+ * @property {string} [bandwidth]
+ * @property {string | null} until
+ * @property {string} [source]
+ * @property {string} [problem]
+ */
+
+/**
+ * @typedef {object} Client
+ * @property {string | null} user
+ * @property {string | null} plan
+ * @property {string | null} key_id
+ * @property {string | null} key_expires
+ * @property {string | null} address
+ * @property {string | null} location
+ * @property {string} query
+ * @property {Counter[]} counters
+ * @property {Override[]} overrides
+ */
+
+/**
+ * What the last poll found.
+ * @typedef {{status: Status, limits: Limit[]}} Gateway
  */
 
 const tokenItem = 'headgate-token';
@@ -65,28 +121,37 @@ function asBytes(text) {
   return String.fromCharCode(...new TextEncoder().encode(text));
 }
 
-/** @param {string} path @param {string} [method] @returns {Promise<any>} */
-export async function call(path, method = 'GET') {
+/** @param {string} path @param {RequestInit} options */
+export async function request(path, options = {}) {
   const token = sessionStorage.getItem(tokenItem);
+  const headers = new Headers(token === null ? {} : {Authorization: `Bearer ${asBytes(token)}`});
+  const reply = await fetch(path, {...options, headers});
+  if (!reply.ok) throw new ApiError(reply.status, (await reply.json()).detail || reply.statusText);
+  return reply;
+}
+
+/** @param {string} path @param {string} [method] @param {object} [body] @returns {Promise<any>} */
+export async function call(path, method = 'GET', body = undefined) {
   const abort = new AbortController();
   const timer = setTimeout(() => abort.abort(), patienceMs);
   try {
-    const headers = new Headers(token === null ? {} : {Authorization: `Bearer ${asBytes(token)}`});
-    const reply = await fetch(path, {method, headers, signal: abort.signal});
-    const body = await reply.json();
-    if (!reply.ok) throw new ApiError(reply.status, body.detail || reply.statusText);
-    return body;
+    return await (await request(path, {method, body: JSON.stringify(body), signal: abort.signal})).json();
   } finally {
     clearTimeout(timer);
   }
 }
 
-/** @param {string} limit @param {string} route */
-export function limitPath(limit, route) {
-  return `v1/limits/${encodeURIComponent(limit)}/${route}`;
+/** @param {string} limit @param {string} route @param {Record<string, string>} [query] */
+export function limitPath(limit, route, query = {}) {
+  return `v1/limits/${encodeURIComponent(limit)}/${route}?${new URLSearchParams(query)}`;
+}
+
+/** @param {unknown} error @param {number} status */
+export function hasStatus(error, status) {
+  return error instanceof ApiError && error.status === status;
 }
 
 /** @param {unknown} error */
 export function explain(error) {
-  return error instanceof ApiError ? error.message : 'The gateway did not answer.';
+  return error instanceof ApiError ? sentence(error.message) : 'The gateway did not answer.';
 }

@@ -1,11 +1,18 @@
 // A card for each limit: its rule in words, its decisions and its queue.
 
-import {Chart} from './chart.js';
-import {brief, byId, exact, inputById, latency, make, setText, showList} from './page.js';
+import {LineChart} from './chart.js';
+import {brief, exact, latency} from './format.js';
+import {byId, inputById, make, makeButton, setText, showList} from './page.js';
+import {admitted, refused} from './timeline.js';
 
-/** @typedef {import('./api.js').Limit} Limit */
+/**
+ * @typedef {import('./api.js').Limit} Limit
+ * @typedef {import('./timeline.js').Sample} Sample
+ * @typedef {import('./timeline.js').Timeline} Timeline
+ */
 
-const mostCards = 24;
+// Limits that are refusing get a card beyond this too.
+const mostCards = 12;
 const fewestToFilter = 7;
 
 /** One named number. */
@@ -24,16 +31,6 @@ class Figure {
   }
 }
 
-/** @param {Limit} limit */
-function admitted(limit) {
-  return limit.allowed + limit.delayed;
-}
-
-/** @param {Limit} limit */
-function refused(limit) {
-  return limit.mode === 'dry_run' ? limit.dry_run : limit.limited;
-}
-
 /**
  * A card is made anew when this changes.
  * @param {Limit} limit
@@ -46,10 +43,9 @@ class Card {
   /** @param {Limit} limit @param {(name: string) => void} inspect */
   constructor(limit, inspect) {
     const isDryRun = limit.mode === 'dry_run';
-    const button = make('button', 'link', 'Clients');
+    const button = makeButton('Clients', () => inspect(limit.name), 'link');
     button.setAttribute('aria-label', `Clients of ${limit.name}`);
-    button.addEventListener('click', () => inspect(limit.name));
-    const badge = isDryRun ? [make('span', 'pill caution', 'dry run')] : [];
+    this.badge = make('span', `pill ${isDryRun ? 'caution' : 'bad'}`, isDryRun ? 'dry run' : 'refusing');
 
     this.sentence = make('p', 'sentence quiet');
     this.admitted = new Figure('Admitted', 'admitted');
@@ -62,21 +58,22 @@ class Card {
     slotRow.hidden = limit.slots === undefined;
 
     const plot = make('div', 'chart');
-    this.chart = new Chart(plot, `requests a second for ${limit.name}`, ['admitted', 'refused'], brief);
-    this.element = make('article', 'card', make('div', 'title', make('h3', '', limit.name), ...badge, button),
+    this.chart = new LineChart(plot, `requests a second for ${limit.name}`, ['admitted', 'refused'], brief);
+    this.element = make('article', 'card', make('div', 'title', make('h3', '', limit.name), this.badge, button),
         this.sentence, slotRow, make('dl', 'figures', this.admitted.element, this.refused.element), plot);
     this.previous = limit;
-    this.previousTime = NaN;
   }
 
-  /** @param {Limit} limit @param {number} time */
-  show(limit, time) {
-    const seconds = time > this.previousTime ? time - this.previousTime : NaN;
-    const rates = [admitted, refused].map((count) => Math.max(0, count(limit) - count(this.previous)) / seconds);
+  /** @param {Limit} limit @param {Timeline} timeline @param {boolean} isRefusing */
+  show(limit, timeline, isRefusing) {
+    /** @param {Sample} sample */
+    const ratesOf = ({limits, seconds}) => (limits.get(limit.name) || [0, 0]).map((count) => count / seconds);
+    const rates = ratesOf(timeline.latest());
+    this.badge.hidden = !isRefusing && limit.mode !== 'dry_run';
     setText(this.sentence, limit.description.replace(`${limit.name}: `, ''));
     this.admitted.show(`${brief(rates[0])}/s`, `${brief(admitted(limit))} in all`);
     this.refused.show(`${brief(rates[1])}/s`, `${brief(refused(limit))} in all`);
-    if (seconds > 0) this.chart.add(time, rates);
+    this.chart.draw(timeline.points(ratesOf));
 
     if (limit.slots !== undefined) this.slots.show(exact(limit.slots), 'at once');
     if (limit.queue && this.previous.queue) {
@@ -86,7 +83,6 @@ class Card {
       this.wait.show(latency(served > 0 ? waited / served : NaN));
     }
     this.previous = limit;
-    this.previousTime = time;
   }
 }
 
@@ -96,29 +92,27 @@ export class Limits {
     this.inspect = inspect;
     /** @type {WeakMap<HTMLElement, Card>} */
     this.cards = new WeakMap();
-    /** @type {Limit[]} */
-    this.limits = [];
-    this.time = 0;
-    byId('filter').addEventListener('input', () => this.show(this.limits, this.time));
+    this.showAgain = () => {};
+    byId('filter').addEventListener('input', () => this.showAgain());
   }
 
-  /** @param {Limit[]} limits @param {number} time */
-  show(limits, time) {
-    this.limits = limits;
-    this.time = time;
+  /** @param {Limit[]} limits @param {Timeline} timeline */
+  show(limits, timeline) {
+    this.showAgain = () => this.show(limits, timeline);
     const filter = inputById('filter');
     filter.hidden = limits.length < fewestToFilter && filter.value === '';
     const matching = limits.filter(({name}) => name.toLowerCase().includes(filter.value.trim().toLowerCase()));
-    const shown = matching.slice(0, mostCards);
+    const refusing = timeline.refusingLimits();
+    // Within a rank the order is the file's, so that cards do not trade places as their rates change.
+    const rank = (/** @type {Limit} */ {name, mode}) => refusing.has(name) ? Number(mode === 'dry_run') : 2;
+    matching.sort((a, b) => rank(a) - rank(b));
+    const shown = matching.filter(({name}, position) => position < mostCards || refusing.has(name));
 
     showList(byId('limits'), shown, shapeOf, (limit) => {
       const card = new Card(limit, this.inspect);
       this.cards.set(card.element, card);
       return card.element;
-    }, (element, limit) => {
-      const card = this.cards.get(element);
-      if (card && card.previousTime !== time) card.show(limit, time);
-    });
+    }, (element, limit) => this.cards.get(element)?.show(limit, timeline, refusing.has(limit.name)));
     const partial = shown.length < limits.length ? `Showing ${shown.length} of ${exact(limits.length)} limits.` : '';
     setText(byId('limits-note'), limits.length === 0 ? 'The rules have no limits: every request passes.' : partial);
   }

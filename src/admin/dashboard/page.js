@@ -1,4 +1,4 @@
-// Elements and numbers as text. All that comes from the gateway goes into the page as text, never as markup.
+// Elements and lists. All that comes from the gateway goes into the page as text, never as markup.
 
 /** @param {string} id */
 export function byId(id) {
@@ -27,58 +27,92 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** @param {string} text @param {() => unknown} act @param {string} [className] */
+export function makeButton(text, act, className = '') {
+  const button = make('button', className, text);
+  button.setAttribute('type', 'button');
+  button.addEventListener('click', () => button.closest('.gone') || act());
+  return button;
+}
+
+// A pointer that has rested this long is not about to click.
+const pointerRestMs = 30000;
+/** @type {{row: Element | null, since: number}} */
+let pointer = {row: null, since: 0};
+
+for (const type of /** @type {const} */ (['pointermove', 'pointerdown'])) {
+  document.addEventListener(type, ({target, pointerType}) => {
+    const row = pointerType === 'mouse' && target instanceof Element ? target.closest('[data-id]') : null;
+    pointer = {row, since: performance.now()};
+  });
+}
+document.documentElement.addEventListener('pointerleave', releaseRows);
+document.addEventListener('keydown', releaseRows);
+
+/** Lets the lists change, since the user has asked for something new. */
+export function releaseRows() {
+  pointer.row = null;
+}
+
 /**
- * Makes `parent` hold one child for each item, in order. An item keeps its child, and so the keyboard's focus.
+ * Whether a change to the rows of `list` could move the row that is under the pointer.
+ * @param {HTMLElement} list
+ */
+function isHeld(list) {
+  const {row, since} = pointer;
+  if (!row || !row.isConnected || performance.now() - since > pointerRestMs) return false;
+  return (list.compareDocumentPosition(row) & Node.DOCUMENT_POSITION_FOLLOWING) !== 0;
+}
+
+/**
+ * Makes `list` hold one row for each item, in order. An item keeps its row, and so the keyboard's focus. While the list
+ * is held, rows are only updated, and those whose item has gone are greyed out.
  * @template Item
- * @param {HTMLElement} parent
+ * @param {HTMLElement} list
  * @param {Item[]} items
  * @param {(item: Item) => string} identify
  * @param {(item: Item) => HTMLElement} create
- * @param {(child: HTMLElement, item: Item) => void} [update]
+ * @param {(row: HTMLElement, item: Item) => void} [update]
  */
-export function showList(parent, items, identify, create, update = () => {}) {
+export function showList(list, items, identify, create, update = () => {}) {
   const focused = document.activeElement;
-  const existing = new Map(Array.from(parent.children, (child) => [child.getAttribute('data-id'), child]));
+  const hadFocus = list.contains(focused);
+  const held = isHeld(list);
+  const rows = new Map(Array.from(list.children, (row) => [row.getAttribute('data-id'), row]));
   items.forEach((item, position) => {
-    const child = /** @type {HTMLElement} */ (existing.get(identify(item)) || create(item));
-    child.setAttribute('data-id', identify(item));
-    if (parent.children[position] !== child) parent.insertBefore(child, parent.children[position] || null);
-    update(child, item);
+    const id = identify(item);
+    const row = /** @type {HTMLElement | null} */ (rows.get(id) || (held ? null : create(item)));
+    if (!row) return;
+    rows.delete(id);
+    row.setAttribute('data-id', id);
+    row.classList.remove('gone');
+    if (!held && list.children[position] !== row) list.insertBefore(row, list.children[position] || null);
+    update(row, item);
   });
-  Array.from(parent.children).slice(items.length).forEach((child) => child.remove());
-  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({preventScroll: true});
-}
-
-/** @param {number} value */
-export function exact(value) {
-  return value.toLocaleString('en');
+  rows.forEach((row) => held ? row.classList.add('gone') : row.remove());
+  if (!hadFocus || focused === document.activeElement) return;
+  if (!focused?.isConnected) list.tabIndex = -1;
+  (focused instanceof HTMLElement && focused.isConnected ? focused : list).focus({preventScroll: true});
 }
 
 /**
- * Three digits at most: 0.5, 12, 1.25K.
- * @param {number} value
+ * Makes a `select` offer these names, and keeps the choice if it still can.
+ * @param {HTMLInputElement} select
+ * @param {string[]} names
  */
-export function brief(value) {
-  if (Number.isNaN(value)) return '–';
-  if (value >= 1000) return value.toLocaleString('en', {notation: 'compact', maximumSignificantDigits: 3});
-  return value.toLocaleString('en', {maximumFractionDigits: value < 10 ? 1 : 0});
-}
-
-/** @param {number} seconds */
-export function latency(seconds) {
-  if (Number.isNaN(seconds)) return '–';
-  if (seconds >= 1) return `${brief(seconds)} s`;
-  return seconds > 0 && seconds < 0.001 ? `${brief(seconds * 1e6)} µs` : `${brief(seconds * 1000)} ms`;
+export function offerChoices(select, names) {
+  const chosen = select.value;
+  if (Array.from(select.children, (option) => option.textContent).join('\n') === names.join('\n')) return;
+  select.replaceChildren(...names.map((name) => new Option(name, name)));
+  if (names.includes(chosen)) select.value = chosen;
 }
 
 /**
- * The two largest units: 1h 30m.
- * @param {number} seconds
+ * A button with a counter's key, or a name, that opens the client.
+ * @param {string} shown
+ * @param {string} query
  */
-export function span(seconds) {
-  const whole = Math.round(seconds);
-  const parts = [whole / 86400, whole / 3600 % 24, whole / 60 % 60, whole % 60].map(Math.floor);
-  const first = parts.findIndex((part) => part > 0);
-  const shown = parts.map((part, i) => part > 0 && i <= first + 1 ? `${part}${'dhms'[i]}` : '');
-  return shown.filter(Boolean).join(' ') || '0s';
+export function makeClientLink(shown, query) {
+  const open = () => document.dispatchEvent(new CustomEvent('open-client', {detail: query}));
+  return makeButton(shown, open, 'link client');
 }

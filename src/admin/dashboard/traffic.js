@@ -1,9 +1,19 @@
 // The whole gateway's requests and latency.
 
-import {Chart} from './chart.js';
-import {brief, byId, latency, setText} from './page.js';
+import {LineChart} from './chart.js';
+import {brief, exact, latency} from './format.js';
+import {byId, setText} from './page.js';
 
-/** @typedef {import('./api.js').Status} Status */
+/**
+ * @typedef {import('./api.js').Status} Status
+ * @typedef {import('./timeline.js').Sample} Sample
+ * @typedef {import('./timeline.js').Timeline} Timeline
+ */
+
+// A sample's field, and its class in the style sheet.
+const series = /** @type {const} */ ([
+  ['admitted', 'admitted'], ['refused', 'refused'], ['rejected', 'rejected'], ['upstream_errors', 'failed'],
+]);
 
 /**
  * Interpolates inside the bucket, as Prometheus does. NaN when there are no counts.
@@ -22,32 +32,35 @@ function quantile(bounds, counts, share) {
   return bounds[bounds.length - 1];
 }
 
+/** @param {string} title @param {Record<string, number>} counts */
+function listCounts(title, counts) {
+  const listed = Object.entries(counts).map(([name, count]) => `${exact(count)} × ${name.replace(/_/g, ' ')}`);
+  return listed.length === 0 ? '' : `${title}: ${listed.join(', ')}. `;
+}
+
 export class Traffic {
   constructor() {
-    this.rates = new Chart(byId('traffic-chart'), 'requests admitted and refused', ['admitted', 'refused'], brief);
-    this.latencies = new Chart(byId('latency-chart'), 'upstream latency', ['median', 'slowest'], latency, 0.001);
-    /** @type {Status | null} */
-    this.previous = null;
+    this.rates = new LineChart(byId('traffic-chart'), 'requests a second', series.map(([, name]) => name), brief);
+    this.latencies = new LineChart(byId('latency-chart'), 'upstream latency', ['median', 'slowest'], latency, 0.001);
   }
 
-  /** @param {Status} status */
-  show(status) {
-    const previous = this.previous;
-    this.previous = status;
-    if (!previous || status.uptime <= previous.uptime) return;
+  /** @param {Status} status @param {Timeline} timeline */
+  show(status, timeline) {
+    /** @param {Sample} sample */
+    const ratesOf = (sample) => series.map(([field]) => sample[field] / sample.seconds);
+    /** @param {Sample} sample */
+    const quantilesOf = ({upstream_latency: counts}) =>
+      [0.5, 0.99].map((share) => quantile(status.upstream_latency.bounds, counts, share));
 
-    /** @param {keyof Status['requests']} result */
-    const rate = (result) => (status.requests[result] - previous.requests[result]) / (status.uptime - previous.uptime);
-    const rates = [rate('allowed') + rate('delayed'), rate('limited') + rate('unavailable')];
-    setText(byId('admitted-rate'), brief(rates[0]));
-    setText(byId('refused-rate'), brief(rates[1]));
-    this.rates.add(status.uptime, rates);
-
-    const {bounds, counts} = status.upstream_latency;
-    const recent = counts.map((count, i) => Math.max(0, count - previous.upstream_latency.counts[i]));
-    const quantiles = [quantile(bounds, recent, 0.5), quantile(bounds, recent, 0.99)];
-    setText(byId('latency-median'), latency(quantiles[0]));
-    setText(byId('latency-p99'), latency(quantiles[1]));
-    this.latencies.add(status.uptime, quantiles);
+    const latest = timeline.latest();
+    ratesOf(latest).forEach((rate, i) => setText(byId(`${series[i][1]}-rate`), brief(rate)));
+    quantilesOf(latest).forEach((value, i) => setText(byId(['latency-median', 'latency-p99'][i]), latency(value)));
+    this.rates.draw(timeline.points(ratesOf));
+    this.latencies.draw(timeline.points(quantilesOf));
+    setText(byId('rejections'), listCounts('Rejected', status.rejected) +
+        listCounts('Tokens refused', status.tokens_refused) +
+        (status.upstream_errors > 0 ? `Upstream failures: ${exact(status.upstream_errors)}.` : ''));
+    setText(byId('scope'), status.redis ?
+        `on this node only, one of ${Math.max(1, status.redis.nodes)} that share counters` : 'on this node');
   }
 }

@@ -1,0 +1,168 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "accounts/printable_key.hpp"
+#include "admin/json_values.hpp"
+#include "admin/routes.hpp"
+#include "base/bad_input.hpp"
+#include "base/text.hpp"
+#include "config/quantities.hpp"
+#include "identity/account_lookup.hpp"
+#include "identity/url_text.hpp"
+#include "rules/counter_lookup.hpp"
+#include "rules/rules.hpp"
+
+namespace headgate {
+namespace {
+
+constexpr std::size_t most_bans_listed = 100'000;
+
+enum class CounterAction { read, reset, ban, lift_ban };
+
+// Reads one counter, changes it, and reads it again, so that the reply can say whether anything changed.
+class CounterChange : public std::enable_shared_from_this<CounterChange> {
+public:
+    CounterChange(const AdminCall& call, CounterAction action, Duration ban)
+        : call_{call}, action_{action}, ban_{ban}, spec_{(*call.config->limits)[call.limit()]} {
+        refuse_repeated_parameters(call.query);
+        const LimitIndex limit = call.limit();
+        CounterLookup found = find_counter(*call.config->rules, limit, call.query,
+                                           call.gateway.accounts().open_view().get(), call.clock.now().wall);
+        // A ban outlasts a change to an unlimited plan, and can still be lifted.
+        if (!found.counter && !found.key.empty() && action == CounterAction::lift_ban && !spec_.quotas.empty()) {
+            found.counter = {limit, spec_.quotas.front(), found.key};
+        }
+        if (!found.counter) throw BadInput{"{}", found.error};
+        counter_ = std::move(*found.counter);
+        if (spec_.bandwidth) throw AdminProblem{409, "a `bandwidth` limit only paces, and has no counter or ban"};
+        if (spec_.dry_run && action == CounterAction::ban) {
+            throw AdminProblem{409,
+                               "this limit is a dry run and refuses nobody; ban the client on one that is enforced"};
+        }
+    }
+
+    void start() { read(&CounterChange::change); }
+
+private:
+    void read(void (CounterChange::*then)(const CounterReading&)) {
+        const auto self = shared_from_this();
+        call_.gateway.counters().look_up(counter_, call_.clock.now(),
+                                         [self, then](std::optional<CounterReading> found) {
+                                             found ? (*self.*then)(*found) : self->call_.done(store_unreachable());
+                                         });
+    }
+
+    // After a reload, the limit's position may be another's.
+    [[nodiscard]] bool rules_changed() const { return call_.gateway.config() != call_.config; }
+
+    void change(const CounterReading& before) {
+        before_ = before;
+        if (action_ == CounterAction::read) return answer(before);
+        if (rules_changed()) return call_.done(problem_reply(503, "the rules were reloaded just now; try again"));
+        Counters& counters = call_.gateway.counters();
+        const auto then = [self = shared_from_this()](bool succeeded) { self->on_changed(succeeded); };
+        if (action_ == CounterAction::reset) counters.reset(counter_, call_.clock.now(), then);
+        if (action_ == CounterAction::ban) counters.ban(counter_, ban_, call_.clock.now(), then);
+        if (action_ == CounterAction::lift_ban) counters.lift_ban(counter_, call_.clock.now(), then);
+    }
+
+    void on_changed(bool succeeded) {
+        if (!succeeded) return call_.done(store_unreachable());
+        const std::string key = printable_key(counter_.key);
+        if (action_ == CounterAction::ban) {
+            call_.log_change(fmt::format("banned {} from `{}` for {}", key, spec_.name, describe_duration(ban_)));
+        } else if (action_ == CounterAction::reset ? was_in_use() : was_banned()) {
+            const char* verb = action_ == CounterAction::reset ? "reset" : "lifted the ban on";
+            call_.log_change(fmt::format("{} {} in `{}`", verb, key, spec_.name));
+        }
+        rules_changed() ? call_.done(json_reply({{"key", key}})) : read(&CounterChange::answer);
+    }
+
+    [[nodiscard]] bool was_banned() const { return before_.banned_for > Duration{}; }
+    [[nodiscard]] bool was_in_use() const { return was_banned() || before_.remaining < before_.limit; }
+
+    // Why the change had no effect; empty if it had one.
+    [[nodiscard]] std::string_view why_unchanged(const CounterReading& after) const {
+        if (action_ == CounterAction::ban && after.banned_for <= Duration{}) {
+            return "the ban was not kept, since the limit's `max_keys` leaves no room for it";
+        }
+        if (action_ == CounterAction::lift_ban && !was_banned()) return "this key was not banned";
+        if (action_ != CounterAction::reset || was_banned()) return {};
+        if (!was_in_use()) return "this key had spent nothing; check its spelling and letter case";
+        return spec_.algorithm == Algorithm::concurrent ? "slots stay with the requests that hold them" : "";
+    }
+
+    void answer(const CounterReading& reading) {
+        AdminJson body{{"limit", json_amount(reading.limit, spec_.unit)},
+                       {"remaining", json_amount(reading.remaining, spec_.unit)},
+                       {"reset", whole_seconds(reading.reset)},
+                       {"key", printable_key(counter_.key)}};
+        if (reading.banned_for > Duration{}) body["banned_for"] = whole_seconds(reading.banned_for);
+        if (action_ == CounterAction::read) return call_.done(json_reply(body));
+
+        std::string_view note = why_unchanged(reading);
+        body["changed"] = note.empty();
+        if (note.empty() && spec_.dry_run) note = "this limit is a dry run, so it was refusing nobody";
+        if (note.empty() && !was_in_use() && !counter_.key.starts_with("ip=")) {
+            note = "this key has spent nothing lately; if it should have, check its spelling and letter case";
+        }
+        if (!note.empty()) body["note"] = note;
+        call_.done(json_reply(body));
+    }
+
+    AdminCall call_;
+    CounterAction action_;
+    Duration ban_;
+    const LimitSpec& spec_;
+    CounterRef counter_;
+    CounterReading before_;
+};
+
+// Whether the ban's limit or decoded key holds `text`, which is in lower case.
+bool ban_mentions(const Ban& ban, const std::string& text) {
+    std::string decoded = ban.limit + ' ' + printable_key(ban.key) + ' ';
+    append_decoded(decoded, ban.key, Plus::literal);
+    return lowercase(decoded).find(text) != std::string::npos;
+}
+
+// At most `most` of them, those that end last first.
+HttpReply bans_report(std::vector<Ban> bans, std::size_t most, WallTime now) {
+    const auto shown_end = bans.begin() + static_cast<std::ptrdiff_t>(std::min(most, bans.size()));
+    std::partial_sort(bans.begin(), shown_end, bans.end(),
+                      [](const Ban& a, const Ban& b) { return a.until > b.until; });
+    AdminJson list = AdminJson::array();
+    std::for_each(bans.begin(), shown_end, [&](const Ban& ban) { list.push_back(describe_ban(ban, now)); });
+    return json_reply({{"bans", list}, {"total", bans.size()}});
+}
+
+}  // namespace
+
+void serve_counter(AdminCall& call) {
+    const std::optional<std::string> ban = take_parameter(call.query, "ban");
+    if (ban && !call.is("PUT")) throw BadInput{"`ban` needs the method PUT"};
+    const Duration length = ban ? parse_duration(*ban) : Duration{};
+    if (call.is("PUT") && length <= Duration{}) {
+        throw BadInput{"say how long the ban lasts, as in `ban=1h`; DELETE /v1/limits/NAME/ban lifts one"};
+    }
+    const CounterAction change = call.is("PUT") ? CounterAction::ban : CounterAction::reset;
+    std::make_shared<CounterChange>(call, call.only_reads() ? CounterAction::read : change, length)->start();
+}
+
+void serve_ban(AdminCall& call) {
+    std::make_shared<CounterChange>(call, CounterAction::lift_ban, Duration{})->start();
+}
+
+void serve_bans(AdminCall& call) {
+    const std::size_t most = take_page_size(call.query, most_bans_listed, most_bans_listed, 0);
+    const std::string text = lowercase(trim(take_parameter(call.query, "q").value_or("")));
+    refuse_other_parameters(call.query, "max and q");
+    const Instant now = call.clock.now();
+    call.gateway.counters().list_bans(now, [done = call.done, now, most, text](std::optional<std::vector<Ban>> bans) {
+        if (!bans) return done(store_unreachable());
+        if (!text.empty()) std::erase_if(*bans, [&text](const Ban& ban) { return !ban_mentions(ban, text); });
+        done(bans_report(std::move(*bans), most, now.wall));
+    });
+}
+
+}  // namespace headgate
