@@ -79,6 +79,7 @@ void Gateway::run() {
     notify_service_manager("READY=1");
     maintain();
     control_.run();
+    lost_usage_ = !accounts_.shut_down();
 }
 
 void Gateway::maintain() {

@@ -33,7 +33,7 @@ public:
     // Serves until `stop` has done its work.
     void run();
     // After `run`: whether something that should have been saved was not. The cause has been logged.
-    [[nodiscard]] bool lost_data() const { return counters_->last_save_failed(); }
+    [[nodiscard]] bool lost_data() const { return lost_usage_ || counters_->last_save_failed(); }
     [[nodiscard]] EventLoop& control() { return control_; }
     [[nodiscard]] EventLoop& worker_loop(std::size_t position) { return *loops_.at(position); }
 
@@ -88,6 +88,7 @@ private:
     Predecessors predecessors_{control_};
     std::optional<Upgrader> upgrader_;
     Accounts accounts_{control_, console_};
+    bool lost_usage_ = false;
     std::unique_ptr<Metrics> metrics_;
     UpstreamDirectory directory_;
     Reloader reloader_;

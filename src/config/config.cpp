@@ -39,7 +39,7 @@ std::shared_ptr<Config> compile_rules(const Setting& root) {
     auto config = std::make_shared<Config>();
     Settings& settings = config->settings = read_settings(top, has_trusted_proxies);
     read_reply_settings(top, settings, vocabulary);
-    settings.accounts = read_accounts(top);
+    settings.accounts = read_accounts(top, settings.has_listener(ListenMode::proxy));
     std::vector<Route> routes = read_servers(top, settings, vocabulary);
     if (root.reading().options.needs_upstream && settings.has_listener(ListenMode::proxy) && !top.has("servers")) {
         top.require("upstream", "http://127.0.0.1:9000", [](const Setting& /*read_above*/) {});

@@ -196,9 +196,9 @@ std::string explain_request(const Config& config, const EvaluationInput& input) 
     }
     if (config.settings.cors) text += explained_line("cors", describe_cors(*config.settings.cors));
     if (rules.speaks_of_models) text += call_in_words(context);
-    if (input.head.method == "GET" && input.head.path() == config.settings.accounts.quota_path) {
-        text +=
-            explained_line("answer", "this is `quota_path`: the gateway answers, and spends only limits per address");
+    if (config.settings.accounts.is_quota_request(input.head.method, input.head.path())) {
+        return text + explained_line("answer",
+                                     "this is `quota_path`: the gateway answers, and spends only limits per address");
     }
     if (config.settings.accounts.database)
         text += explained_line("database", "not read here; overrides made by API go first");

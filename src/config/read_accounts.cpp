@@ -112,7 +112,7 @@ void require_database(const AccountSettings& accounts, std::string_view key) {
 
 }  // namespace
 
-AccountSettings read_accounts(const Section& top) {
+AccountSettings read_accounts(const Section& top, bool forwards_requests) {
     AccountSettings accounts;
     top.read("database", [&](const Setting& value) {
         // Set first, so that a mistake here is not also reported by each key that needs a database.
@@ -123,7 +123,11 @@ AccountSettings read_accounts(const Section& top) {
         require_database(accounts, "keep_usage");
         accounts.keep_usage = value.duration(std::chrono::days{1});
     });
-    top.read("quota_path", [&](const Setting& value) { accounts.quota_path = read_quota_path(value); });
+    top.read("quota_path", [&](const Setting& value) {
+        accounts.quota_path = read_quota_path(value);
+        if (!forwards_requests)
+            throw BadInput{"only a listener that forwards requests answers `quota_path`; remove it"};
+    });
     return accounts;
 }
 

@@ -9,7 +9,7 @@
 namespace headgate {
 
 // `database`, `keep_usage` and `quota_path`, from the top level.
-[[nodiscard]] AccountSettings read_accounts(const Section& top);
+[[nodiscard]] AccountSettings read_accounts(const Section& top, bool forwards_requests);
 
 // A limit's `usage` and `notify`, once its quotas are read.
 void read_accounting(const Section& section, LimitDraft& limit, const AccountSettings& accounts);

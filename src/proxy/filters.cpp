@@ -25,6 +25,7 @@ std::vector<MakeFilter> choose_filters(const Config& config) {
     }
     if (config.rules->speaks_of_models) filters.push_back(make_model_filter);
     if (settings.cors) filters.push_back(make_cors_filter);
+    if (!settings.accounts.quota_path.empty()) filters.push_back(make_quota_filter);
     if (any_server([](const ServerSettings& server) { return server.changes_target(); })) {
         filters.push_back(make_target_filter);
     }

@@ -7,10 +7,16 @@ namespace headgate {
 
 void ProxyExchange::complete_input(EvaluationInput& input) {
     input.answers_preflights = request_.settings().cors.has_value();
+    input.asks_for_quota = asks_for_quota();
+}
+
+bool ProxyExchange::asks_for_quota() const {
+    const AccountSettings& accounts = request_.settings().accounts;
+    return !accounts.quota_path.empty() && accounts.is_quota_request(request_.head->method, request_.head->path());
 }
 
 bool ProxyExchange::is_for_the_gateway() const {
-    return request_.evaluation().is_preflight && request_.settings().cors;
+    return (request_.evaluation().is_preflight && request_.settings().cors) || asks_for_quota();
 }
 
 void ProxyExchange::on_evaluated() {

@@ -25,6 +25,7 @@ private:
     void on_ready() override { follow(forwarder_.advance()); }
     void read_ahead() override { forwarder_.read_ahead(); }
 
+    [[nodiscard]] bool asks_for_quota() const;
     // A filter will answer it, so it needs no server.
     [[nodiscard]] bool is_for_the_gateway() const;
     void follow(Forwarder::Status status);

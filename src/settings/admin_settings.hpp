@@ -37,6 +37,10 @@ struct AccountSettings {
     Duration keep_usage = std::chrono::days{400};
     // Empty: none.
     std::string quota_path;
+
+    [[nodiscard]] bool is_quota_request(std::string_view method, std::string_view path) const {
+        return !quota_path.empty() && path == quota_path && (method == "GET" || method == "HEAD");
+    }
 };
 
 // A limit's `notify`.

@@ -88,6 +88,7 @@ TEST_F(Dashboard, ShowsTheRefusingLimitFirstAndTheFailuresOfKeysAndUpstreams) {
     ASSERT_EQ(gateway->get("/").status, 401U);
     browser.open(address());
     EXPECT_TRUE(browser.shows("#limits article:first-child", "route35"));
+    EXPECT_TRUE(browser.shows("#rejections", "1 × 401"));
     ASSERT_EQ(gateway->get("/", {"Authorization: Bearer a"}).status, 502U);
     EXPECT_TRUE(browser.shows("#state.bad", "Upstream"));
 
