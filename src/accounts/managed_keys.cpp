@@ -1,11 +1,13 @@
 #include "accounts/managed_keys.hpp"
 
+#include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <mutex>
 #include <shared_mutex>
 #include <tuple>
@@ -35,6 +37,7 @@ public:
     [[nodiscard]] std::string_view texts() const {
         return {bytes_.get() + texts_offset, read<std::uint32_t>(sizeof(std::int64_t))};
     }
+    [[nodiscard]] std::string_view user() const { return bytes_.get() + texts_offset; }
 
 private:
     static constexpr std::size_t texts_offset = sizeof(std::int64_t) + sizeof(std::uint32_t);
@@ -48,6 +51,14 @@ private:
 
     std::unique_ptr<char[]> bytes_;
 };
+
+// A hash of the user's name in lower case, and the bits of a key's id. One user's entries sort together.
+using UserEntry = std::pair<std::uint32_t, std::array<std::uint32_t, 3>>;
+
+UserEntry user_entry(std::string_view user, const Fingerprint& id) {
+    return {static_cast<std::uint32_t>(std::hash<std::string>{}(lowercase(user))),
+            std::bit_cast<UserEntry::second_type>(id)};
+}
 
 }  // namespace
 
@@ -72,6 +83,7 @@ std::string_view ManagedKey::field(std::string_view name) const {
 struct alignas(64) ManagedKeys::Shard {
     std::shared_mutex mutex;
     absl::flat_hash_map<Fingerprint, PackedKey> keys;
+    absl::btree_set<UserEntry> by_user;
 };
 
 ManagedKeys::ManagedKeys() : shards_{std::make_unique<Shard[]>(managed_key_shards)} {}
@@ -94,12 +106,16 @@ bool ManagedKeys::find(const Fingerprint& id, ManagedKey& out) const {
 std::optional<Fingerprint> ManagedKeys::find_key_of_user(std::string_view user) const {
     std::optional<Fingerprint> best;
     std::tuple<bool, WallTime> best_rank;
+    const UserEntry first = user_entry(user, {});
     for (std::size_t i = 0; i < managed_key_shards; ++i) {
-        const std::shared_lock lock{shards_[i].mutex};
-        for (const auto& [id, packed] : shards_[i].keys) {
-            const std::string_view name = packed.texts().data();
-            if (!equals_ignoring_case(name, user)) continue;
-            const std::tuple rank{name == user, packed.expires()};
+        Shard& shard = shards_[i];
+        const std::shared_lock lock{shard.mutex};
+        for (auto entry = shard.by_user.lower_bound(first); entry != shard.by_user.end() && entry->first == first.first;
+             ++entry) {
+            const auto id = std::bit_cast<Fingerprint>(entry->second);
+            const PackedKey& packed = shard.keys.at(id);
+            if (!equals_ignoring_case(packed.user(), user)) continue;
+            const std::tuple rank{packed.user() == user, packed.expires()};
             if (best && rank <= best_rank) continue;
             best = id;
             best_rank = rank;
@@ -121,19 +137,26 @@ void ManagedKeys::put(const Fingerprint& id, const ManagedKey& key) {
     PackedKey packed{key.texts_, key.expires_};
     Shard& shard = shard_of(id);
     const std::lock_guard lock{shard.mutex};
-    shard.keys[id] = std::move(packed);
+    const auto [entry, is_new] = shard.keys.try_emplace(id);
+    if (!is_new) shard.by_user.erase(user_entry(entry->second.user(), id));
+    entry->second = std::move(packed);
+    shard.by_user.insert(user_entry(key.user(), id));
 }
 
 void ManagedKeys::erase(const Fingerprint& id) {
     Shard& shard = shard_of(id);
     const std::lock_guard lock{shard.mutex};
-    shard.keys.erase(id);
+    const auto entry = shard.keys.find(id);
+    if (entry == shard.keys.end()) return;
+    shard.by_user.erase(user_entry(entry->second.user(), id));
+    shard.keys.erase(entry);
 }
 
 void ManagedKeys::replace_with(ManagedKeys& other) {
     for (std::size_t i = 0; i < managed_key_shards; ++i) {
         const std::scoped_lock lock{shards_[i].mutex, other.shards_[i].mutex};
         shards_[i].keys.swap(other.shards_[i].keys);
+        shards_[i].by_user.swap(other.shards_[i].by_user);
     }
 }
 

@@ -45,7 +45,7 @@ public:
     // Copies the key into `out`. False if it is unknown. An expired key is still known.
     [[nodiscard]] bool find(const Fingerprint& id, ManagedKey& out) const;
     // The user's key that expires last. If no name is equal, one that differs only in letter case will do.
-    // It reads every entry, so it is not for the request path.
+    // It locks every shard in turn, so it is not for the request path.
     [[nodiscard]] std::optional<Fingerprint> find_key_of_user(std::string_view user) const;
     [[nodiscard]] std::size_t size() const;
 
