@@ -1,19 +1,35 @@
-# A SaaS API with free and paid plans. Try it:
-#   curl -i -H 'X-API-Key: example-free-key' http://127.0.0.1:8080/
+# A SaaS API with free and paid plans, from signup to invoice. docs/accounts.md walks through it. Try it:
+#   curl -d '{"user": "initech", "plan": "pro"}' http://127.0.0.1:9090/v1/keys
+#   curl -i -H 'X-API-Key: THE-KEY' http://127.0.0.1:8080/
+#   curl 'http://127.0.0.1:9090/v1/limits/monthly/usage?format=csv'
 listen: 127.0.0.1:8080
 upstream: http://127.0.0.1:9000
+admin: 127.0.0.1:9090
 headers: [x-ratelimit, ietf]
 
+# Keys, overrides and usage. A fleet sets DATABASE to postgres://USER:PASSWORD@HOST/NAME, and counts in Redis.
+database: "${DATABASE:-/var/tmp/headgate-saas.db}"
 # Monthly quotas outlive restarts.
 store: {file: /var/tmp/headgate-saas.state}
 
+# Customers ask here what they have left.
+quota_path: /rate_limit
+# Their pages may call from anywhere, since a key, and no cookie, says who they are.
+cors: {origins: "*"}
+# The application learns who is calling, and never sees a key.
+request_headers:
+  set: {X-User: "{user}", X-Plan: "{plan}"}
+  remove: [X-API-Key, Authorization]
+
 clients:
   user: [header:X-API-Key, bearer]
-  # Which keys exist, whose they are and on which plan. Saving the file puts it in force.
+  # The signup service makes keys through the admin API.
+  managed_keys: true
+  # Sample keys, such as example-free-key and example-pro-key. Remove this line before you deploy.
   keys: saas-keys.csv
 
 limits:
-  # All keys of one account share its counters. Without a listed key the answer is 401.
+  # All keys of one account share its counters. Without a known key the answer is 401.
   - name: per-minute
     per: user
     missing: reject
@@ -25,7 +41,7 @@ limits:
     overrides:
       big-customer: 3000/minute
 
-  # The month begins on the 1st in New York. Only what was served is billed.
+  # The month begins on the 1st, in UTC. Only what was served is billed.
   - name: monthly
     per: user
     missing: skip
@@ -34,9 +50,14 @@ limits:
       default: 1000/month
       pro: 1M/month
       enterprise: unlimited
-    timezone: America/New_York
     count: [2xx, 3xx]
     advertise: true
+    usage: true
+    notify:
+      at: [80%, 100%]
+      url: "${HOOK_URL:-http://127.0.0.1:9000/hooks}"
+      # The default is a public sample. Make your own: echo whsec_$(openssl rand -base64 32)
+      secret: "${HOOK_SECRET:-whsec_c2FtcGxlIG9ubHksIG1ha2UgeW91ciBvd24h}"
     reject:
       status: 402
       content_type: application/json

@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "identity/issuer/token_signer.hpp"
+#include "support/browser.hpp"
 #include "support/gateway_process.hpp"
 #include "support/geoip_file.hpp"
 #include "support/origin.hpp"
@@ -22,6 +23,7 @@ public:
         std::string rules = read_file(source_path("config/" + name));
         rules = std::regex_replace(rules, std::regex{"http://127.0.0.1:900[0-9]"}, origin_.url());
         rules = std::regex_replace(rules, std::regex{"listen: 127.0.0.1:8080"}, "listen: 127.0.0.1:0");
+        rules = std::regex_replace(rules, std::regex{"admin: 127.0.0.1:9090"}, "admin: 127.0.0.1:0");
         rules = std::regex_replace(rules, std::regex{"/var/tmp/"}, "");
         gateway_.emplace(rules, &folder_, environment);
     }
@@ -80,6 +82,21 @@ TEST(Examples, SaasPlans) {
     EXPECT_THAT(second_key.field("RateLimit-Policy"), testing::HasSubstr("\"monthly\";q=1000000"));
     EXPECT_EQ(gateway->get("/", {"X-API-Key: example-big-key"}).field("X-RateLimit-Limit"), "3000");
     EXPECT_FALSE(gateway->get("/", {"X-API-Key: example-enterprise-key"}).has("X-RateLimit-Limit"));
+}
+
+TEST(Examples, SaasFromAPageOfAnotherOrigin) {
+    Example gateway{"saas.yaml"};
+    const Origin site;
+    Browser browser;
+    browser.open(site.url());
+    const auto fetch = [&](int page, const std::string& key) {
+        return browser.evaluate("fetch('" + gateway->url() + "/" + std::to_string(page) +
+                                "', {headers: {'X-API-Key': '" + key +
+                                "'}}).then(r => `${r.status} ${r.headers.get('X-RateLimit-Limit')}`)");
+    };
+    for (int page = 0; page < 14; ++page) EXPECT_EQ(fetch(page, "example-pro-key"), "200 600");
+    for (int page = 0; page < 10; ++page) EXPECT_EQ(fetch(page, "example-free-key"), "200 10");
+    EXPECT_EQ(fetch(10, "example-free-key"), "429 10");
 }
 
 TEST(Examples, LoginProtection) {
