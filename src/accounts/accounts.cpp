@@ -105,8 +105,12 @@ std::unique_ptr<ChargeObserver> Accounts::open_recorder() {
     return is_needed ? std::make_unique<UsageRecorder>(*config_, services_->writer->open()) : nullptr;
 }
 
+bool Accounts::is_loaded() const {
+    return !services_ || services_->replica->is_loaded();
+}
+
 bool Accounts::is_ready() const {
-    return !services_ || !config_->rules->clients.managed_keys || services_->replica->is_loaded();
+    return is_loaded() || !config_->rules->clients.managed_keys;
 }
 
 bool Accounts::shut_down() {

@@ -30,6 +30,8 @@ public:
     // Each is for one thread and the rules now in force, and is null if those do not need it.
     [[nodiscard]] std::shared_ptr<AccountLookup> open_view() const;
     [[nodiscard]] std::unique_ptr<ChargeObserver> open_recorder();
+    // False while there is a database that has never been read.
+    [[nodiscard]] bool is_loaded() const;
     // False while the rules want managed keys and none could be loaded.
     [[nodiscard]] bool is_ready() const;
     // Writes the last usage, once the workers have no requests left. False if any was lost, which it logs.

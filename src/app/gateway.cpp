@@ -126,6 +126,9 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
     listeners_.adopt(common.listeners);
     console_.set_level(settings.log.level);
     add_warnings(accounts_.configure(config));
+    if (inheritance_ && !accounts_.is_loaded()) {
+        throw std::runtime_error{"the database does not answer, and only the old process knows its keys and overrides"};
+    }
     // As late as can be, since the old process's requests wait from here on.
     if (inheritance_) local_counters_->inherit(inheritance_->take_counters(predecessors_));
     add_warnings(counters_->configure(config->limits, control_.tick()));

@@ -119,6 +119,28 @@ limits:
     await agrees('patient', key);
   });
 
+  it('loses no usage in an upgrade, and refuses one that would lose the keys', async (test) => {
+    const key = await everywhere({user: 'lasting'});
+    const gateway = await start();
+    await database.leave();
+    gateway.process.kill('SIGUSR2');
+    await gateway.logs(/only the old process knows its keys[^]*goes on serving/);
+    assert.equal(await passing(gateway, key, 3), 3);
+    await database.comeBack();
+
+    const requests = passing(gateway, key, 60);
+    gateway.process.kill('SIGUSR2');
+    const successor = Number((await gateway.logs(/process (\d+) has taken over/))[1]);
+    test.after(async () => {
+      for (const signal of ['SIGINT', 'SIGTERM']) process.kill(successor, signal);
+      await gateway.closed;
+      rmSync(gateway.folder, {recursive: true});
+    });
+    assert.equal(await requests + await passing(gateway, key, 3), 63);
+    await eventually(() => gateway.process.exitCode === 0, () => gateway.log);
+    await agrees('lasting', key);
+  });
+
   it('announces each threshold once for the fleet, and again to a receiver that was down', async () => {
     Object.assign(receiver, {isDown: true, attempts: [], taken: []});
     const key = await everywhere({user: 'eager'});
@@ -149,7 +171,7 @@ limits:
     const usage = (query) => allItems(gateways[1], `/v1/limits/points/usage?${query}`);
     const sum = (items) => items.reduce((units, item) => units + item.units, 0);
     const totals = await usage('');
-    assert.equal(totals.length, 5);
+    assert.equal(totals.length, 6);
     for (const query of ['by=day&max=2', 'by=hour&max=1', 'keys=all&by=day',
       'from=2020-01-01&to=2199-01-01T01:00:00+01:00']) {
       assert.equal(sum(await usage(query)), sum(totals), query);
@@ -160,7 +182,7 @@ limits:
     const lines = csv.text.trimEnd().split('\r\n');
     assert.equal(lines[0], 'key,start,requests,refused,units');
     assert.equal(lines[1], `"user==cmd|""x"";=1,é",${totals[0].start},2,0,3`);
-    assert.equal(lines.length, 6);
+    assert.equal(lines.length, 7);
     for (const query of ['by=week', 'from=yesterday', 'from=2030-01-02&to=2030-01-01', 'usr=a', 'max=0', 'after=x']) {
       assert.equal((await admin(gateways[1], 'GET', `/v1/limits/points/usage?${query}`)).status, 400, query);
     }
