@@ -29,7 +29,8 @@ bool read_edits(const Setting& map, HeaderEdits& edits, Vocabulary& vocabulary) 
             const std::string& name = edits.remove.emplace_back(item.text());
             check_field_name(name);
             check_editable(name);
-            if (name.find('*') < name.size() - 1) throw BadInput{"`*` may only end a name, as in x-internal-*"};
+            if (name.find('*') < name.size() - 1)
+                throw BadInput{"`*` may only end a name; write one such as x-internal-*"};
             std::erase_if(edits.set, [&name](const FieldTemplate& set) { return names_field(name, set.name); });
         });
         if (edits.remove.size() > max_removed_fields) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "net/resolver.hpp"
 
@@ -16,6 +17,18 @@ void retire_all(const Backends& backends) {
 // Unset where a name must be looked up.
 std::optional<IpAddress> fixed_address(const UpstreamUrl& url) {
     return url.address.is_unix() ? Endpoint::of(url.address, {}).address : IpAddress::parse(url.address.host);
+}
+
+bool connects_alike(const ServerSettings& a, const ServerSettings& b) {
+    return a.tls == b.tls && a.protocol == b.protocol;
+}
+
+// Equal for servers that may be of one group, if they also connect alike. A health check is one server's own.
+std::string group_key(const ServerSettings& server) {
+    if (server.health) return "server " + server.name;
+    std::string key = fmt::format("{} {}", server.timeouts.connect.count(), server.timeouts.pool.count());
+    for (const UpstreamUrl& url : server.upstreams) key += ' ' + url.to_string();
+    return key;
 }
 
 }  // namespace
@@ -36,21 +49,19 @@ UpstreamDirectory::UpstreamDirectory(EventLoop& loop, Log& log)
 
 std::vector<std::shared_ptr<const BackendList>> UpstreamDirectory::configure(const std::vector<ServerSettings>& servers,
                                                                              const ResolvedNames& resolved) {
-    const auto same_as_before = [this](const ServerSettings& settings) {
-        return std::find_if(servers_.begin(), servers_.end(), [&settings](const Server& old) {
-            return old.settings.name == settings.name && old.settings.tls == settings.tls &&
-                   old.settings.protocol == settings.protocol;
-        });
-    };
-    std::vector<Server> next;
+    std::vector<Group> next;
+    std::vector<std::shared_ptr<const BackendList>> backend_lists;
+    std::map<std::string, std::vector<std::size_t>> by_key;
     for (const ServerSettings& settings : servers) {
-        const auto old = same_as_before(settings);
-        std::shared_ptr<const ClientTls> tls = old != servers_.end() ? old->tls : nullptr;
-        const auto& urls = settings.upstreams;
-        if (!tls && std::any_of(urls.begin(), urls.end(), [](const UpstreamUrl& url) { return url.tls; })) {
-            tls = std::make_shared<ClientTls>(settings.tls, settings.protocol);
+        std::vector<std::size_t>& candidates = by_key[group_key(settings)];
+        auto position = std::find_if(candidates.begin(), candidates.end(),
+                                     [&](std::size_t other) { return connects_alike(next[other].settings, settings); });
+        if (position == candidates.end()) {
+            position = candidates.insert(position, next.size());
+            next.push_back({settings, {}, tls_for(settings, next), std::make_shared<BackendList>()});
         }
-        next.push_back({settings, std::move(tls), std::make_shared<BackendList>()});
+        next[*position].server_names.push_back(settings.name);
+        backend_lists.push_back(next[*position].backend_list);
     }
 
     std::erase_if(names_, [&resolved](const auto& entry) { return !resolved.contains(entry.first); });
@@ -61,45 +72,68 @@ std::vector<std::shared_ptr<const BackendList>> UpstreamDirectory::configure(con
         if (known.addresses.empty())
             log_.warn(fmt::format("upstream {} has no address; it will be asked for again", name));
     }
-    std::vector<std::shared_ptr<const BackendList>> backend_lists;
-    for (Server& server : next) {
-        Backends former;
-        if (const auto old = same_as_before(server.settings); old != servers_.end()) {
-            former = old->backend_list->get();
-            servers_.erase(old);
-        }
-        list_backends(server, former);
-        retire_all(former);
-        backend_lists.push_back(server.backend_list);
+    std::map<std::string_view, Group*> old_group_of;
+    for (Group& old : groups_) {
+        for (const std::string& name : old.server_names) old_group_of[name] = &old;
     }
-    for (const Server& gone : servers_) retire_all(gone.backend_list->get());
-    servers_ = std::move(next);
+    for (Group& group : next) {
+        Backends former;
+        // An old group's backends go to one new group only, which drops the old list to say so.
+        for (const std::string& name : group.server_names) {
+            const auto old = old_group_of.find(name);
+            if (old == old_group_of.end() || !old->second->backend_list ||
+                !connects_alike(old->second->settings, group.settings)) {
+                continue;
+            }
+            former = std::exchange(old->second->backend_list, nullptr)->get();
+            break;
+        }
+        list_backends(group, former);
+        retire_all(former);
+    }
+    for (const Group& gone : groups_) {
+        if (gone.backend_list) retire_all(gone.backend_list->get());
+    }
+    groups_ = std::move(next);
     if (!names_.empty()) next_round_.set(loop_.recent() + resolve_every_in_trouble);
     return backend_lists;
 }
 
-void UpstreamDirectory::list_backends(Server& server, Backends& former) {
+// Null for plain upstreams. Reading the system's authorities is slow, so each kind of context is made once.
+std::shared_ptr<const ClientTls> UpstreamDirectory::tls_for(const ServerSettings& settings,
+                                                            const std::vector<Group>& next) const {
+    const auto& urls = settings.upstreams;
+    if (std::none_of(urls.begin(), urls.end(), [](const UpstreamUrl& url) { return url.tls; })) return nullptr;
+    for (const std::vector<Group>* groups : {&groups_, &next}) {
+        for (const Group& group : *groups) {
+            if (group.tls && connects_alike(group.settings, settings)) return group.tls;
+        }
+    }
+    return std::make_shared<ClientTls>(settings.tls, settings.protocol);
+}
+
+void UpstreamDirectory::list_backends(Group& group, Backends& former) {
     Backends backends;
-    decltype(server.probes) probes;
-    for (const UpstreamUrl& url : server.settings.upstreams) {
+    decltype(group.probes) probes;
+    for (const UpstreamUrl& url : group.settings.upstreams) {
         const std::optional<IpAddress> literal = fixed_address(url);
         for (const IpAddress& address : literal ? std::vector{*literal} : names_[url.address.host].addresses) {
             const auto kept = std::find_if(former.begin(), former.end(), [&](const std::shared_ptr<Backend>& old) {
                 return old->url() == url && old->endpoint().address == address;
             });
             const std::shared_ptr<Backend>& backend = backends.emplace_back(
-                kept != former.end() ? *kept : std::make_shared<Backend>(url, address, server.tls));
+                kept != former.end() ? *kept : std::make_shared<Backend>(url, address, group.tls));
             if (kept != former.end()) former.erase(kept);
-            if (!server.settings.health) {
+            if (!group.settings.health) {
                 backend->set_healthy(true);
-            } else if (!probes.insert(server.probes.extract(backend.get())).inserted) {
+            } else if (!probes.insert(group.probes.extract(backend.get())).inserted) {
                 probes[backend.get()] =
-                    std::make_unique<HealthProbe>(probe_connections_, backend, server.settings, log_);
+                    std::make_unique<HealthProbe>(probe_connections_, backend, group.settings, log_);
             }
         }
     }
-    server.probes = std::move(probes);
-    server.backend_list->set(std::move(backends));
+    group.probes = std::move(probes);
+    group.backend_list->set(std::move(backends));
 }
 
 void UpstreamDirectory::on_deadline() {
@@ -114,8 +148,8 @@ void UpstreamDirectory::on_deadline() {
 }
 
 bool UpstreamDirectory::is_in_trouble(const std::string& name) const {
-    for (const Server& server : servers_) {
-        for (const std::shared_ptr<Backend>& backend : server.backend_list->get()) {
+    for (const Group& group : groups_) {
+        for (const std::shared_ptr<Backend>& backend : group.backend_list->get()) {
             if (backend->url().address.host == name && !backend->is_up()) return true;
         }
     }
@@ -136,22 +170,24 @@ void UpstreamDirectory::on_resolved(const std::string& name, std::vector<IpAddre
     std::string listed;
     for (const IpAddress& address : known.addresses) listed += " " + address.to_string();
     log_.info(fmt::format("upstream {} is now at{}", name, listed));
-    for (Server& server : servers_) {
-        Backends former = server.backend_list->get();
-        list_backends(server, former);
+    for (Group& group : groups_) {
+        Backends former = group.backend_list->get();
+        list_backends(group, former);
         retire_all(former);
     }
 }
 
 void UpstreamDirectory::report(MetricSink& sink) const {
-    for (const Server& server : servers_) {
+    for (const Group& group : groups_) {
         // An upstream may be listed twice, for a double share.
         std::map<std::string, bool> up;
-        for (const std::shared_ptr<Backend>& backend : server.backend_list->get())
+        for (const std::shared_ptr<Backend>& backend : group.backend_list->get())
             up[backend->describe()] |= backend->is_up();
-        for (const auto& [upstream, is_up] : up) {
-            sink.gauge("headgate_upstream_up", "Whether an upstream takes connections and passes its health check.",
-                       {{"server", server.settings.name}, {"upstream", upstream}}, is_up ? 1 : 0);
+        for (const std::string& server : group.server_names) {
+            for (const auto& [upstream, is_up] : up) {
+                sink.gauge("headgate_upstream_up", "Whether an upstream takes connections and passes its health check.",
+                           {{"server", server}, {"upstream", upstream}}, is_up ? 1 : 0);
+            }
         }
     }
 }

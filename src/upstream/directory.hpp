@@ -33,8 +33,11 @@ public:
     void report(MetricSink& sink) const;
 
 private:
-    struct Server {
+    // Servers that reach the same upstreams in the same way share their backends, and so their connections.
+    struct Group {
+        // The first server's.
         ServerSettings settings;
+        std::vector<std::string> server_names;
         std::shared_ptr<const ClientTls> tls;
         std::shared_ptr<BackendList> backend_list;
         std::map<const Backend*, std::unique_ptr<HealthProbe>> probes;
@@ -45,16 +48,18 @@ private:
         bool asking = false;
     };
 
+    [[nodiscard]] std::shared_ptr<const ClientTls> tls_for(const ServerSettings& settings,
+                                                           const std::vector<Group>& next) const;
     void on_deadline() override;
     [[nodiscard]] bool is_in_trouble(const std::string& name) const;
     void on_resolved(const std::string& name, std::vector<IpAddress> addresses);
     // Takes the backends that it goes on using out of `former`.
-    void list_backends(Server& server, Backends& former);
+    void list_backends(Group& group, Backends& former);
 
     EventLoop& loop_;
     Log& log_;
     UpstreamPool probe_connections_;
-    std::vector<Server> servers_;
+    std::vector<Group> groups_;
     std::map<std::string, Name> names_;
     Deadline next_round_;
 };
