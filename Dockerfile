@@ -1,7 +1,7 @@
 FROM debian:12-slim AS build
 WORKDIR /source
 # The packages first, so that they stay cached when the source changes.
-COPY scripts/common.sh scripts/packages scripts/
+COPY scripts/common.sh scripts/install.sh scripts/packages scripts/
 RUN bash -c 'source scripts/common.sh && install_packages package'
 COPY . .
 RUN scripts/package
