@@ -16,6 +16,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import bar_chart
 import harness
 
 Figures = dict[str, float]
@@ -172,6 +173,12 @@ def report(scenario: str, runs: Mapping[str, list[Figures]]) -> dict[str, Figure
     return medians
 
 
+def chart(results: Mapping[str, Mapping[str, Figures]]) -> str:
+    groups = {f"{scenario}: {SCENARIOS[scenario]}": {name: figures["cost"] for name, figures in programs.items()}
+              for scenario, programs in results.items() if scenario not in ("keys", "idle")}
+    return bar_chart.draw(groups, "headgate", "µs")
+
+
 def build_relay(work: Path) -> str:
     relay = str(work / "relay")
     subprocess.run(["cc", "-O2", "-o", relay, str(Path(__file__).with_name("relay.c"))], check=True)
@@ -187,6 +194,7 @@ def main() -> None:
                              "or a relay that is started as PATH PORT ORIGIN_PORT")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--json", metavar="FILE", type=Path)
+    parser.add_argument("--chart", metavar="FILE", type=Path, help="draws the CPU times as an SVG")
     args = parser.parse_args()
     if not set(args.scenarios) <= set(SCENARIOS):
         parser.error(f"the scenarios are {', '.join(SCENARIOS)}")
@@ -201,6 +209,8 @@ def main() -> None:
                        for scenario in args.scenarios or SCENARIOS}
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
+    if args.chart:
+        args.chart.write_text(chart(results), encoding="utf-8")
 
 
 if __name__ == "__main__":
