@@ -29,7 +29,7 @@ std::string client_table(std::span<const RefusedClient> clients, const TimeScale
     std::string table = fmt::format(
         R"(<div class="wide"><table><tr><th>Client</th><th>{}</th><th>Requests</th><th>First</th><th>Last</th>)"
         "<th>When, over the whole log</th></tr>",
-        spec.dry_run ? "Would have been refused" : "Refused");
+        spec.dry_run ? "Would refuse" : "Refused");
     for (const RefusedClient& client : clients) {
         const Refusals& refusals = client.refusals;
         table +=

@@ -32,6 +32,8 @@ struct LogFlaws {
     std::vector<std::string> unfound_pointers;
     // Requests that a balancer forwarded, and that counted as its own since it is not trusted.
     std::uint64_t from_balancers = 0;
+    // Requests that a limit would count by address, and that have none.
+    std::uint64_t without_client = 0;
 };
 
 // The formats in which lines were read.

@@ -1,6 +1,7 @@
 #include "replay/replay.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "replay/json_report.hpp"
 #include "replay/read_ahead.hpp"
@@ -45,9 +46,9 @@ Summary replay_logs(const Config& config, const std::vector<std::string>& logs, 
     }
     simulation.finish();
 
-    const std::uint64_t from_balancers = summary.flaws.from_balancers;
-    summary.flaws = log.flaws();
-    if (tells_clients_by_address(rules)) summary.flaws.from_balancers = from_balancers;
+    const LogFlaws of_requests = std::exchange(summary.flaws, log.flaws());
+    summary.flaws.without_client = of_requests.without_client;
+    if (tells_clients_by_address(rules)) summary.flaws.from_balancers = of_requests.from_balancers;
     summary.formats = log.formats();
     for (std::size_t file = 0; file < log.file_count(); ++file) summary.logs.push_back(log.file_name(file));
     for (LimitIndex limit = 0; limit < summary.limits.size(); ++limit) {

@@ -91,7 +91,8 @@ void Simulation::evaluate(Flight& flight) {
     // The gateway answers 404 before it asks the counters.
     if (!flight.evaluation.server && !config_.settings.servers.empty() && coverage_.can_route()) charges.clear();
     // Lines that name no client are not all one client.
-    if (!record.has_client()) charges.erase_if(is_keyed_by_address);
+    flight.lacks_client = !record.has_client() && std::any_of(charges.begin(), charges.end(), is_keyed_by_address);
+    if (flight.lacks_client) charges.erase_if(is_keyed_by_address);
     if (flight.evaluation.next != Evaluation::Next::reject) take_logged_reserves(record, charges);
 }
 
@@ -163,7 +164,8 @@ void Simulation::report_decided() {
                    {*config_.limits, flight.evaluation.charges, verdict, flight.decided_at},
                    flight.evaluation.next == Evaluation::Next::reject && verdict.result == Result::allowed,
                    flight.decided_at.wall - flight.record.time + verdict.delay,
-                   flight.record.is_from_balancer() && !evaluator_.is_trusted_proxy(*flight.record.address)});
+                   flight.record.is_from_balancer() && !evaluator_.is_trusted_proxy(*flight.record.address),
+                   flight.lacks_client});
         let_go(flight);
     }
 }

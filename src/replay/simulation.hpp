@@ -24,6 +24,8 @@ struct Replayed {
     Duration delay{};
     // Its address is that of a balancer which the rules do not trust.
     bool is_from_balancer = false;
+    // A limit would count it by its address, and its line has none.
+    bool lacks_client = false;
 
     [[nodiscard]] bool limited() const { return decision.verdict.result != Result::allowed; }
 };
@@ -52,6 +54,7 @@ private:
         Admission admission;
         Instant decided_at;
         bool is_decided = false;
+        bool lacks_client = false;
         // Until it has been reported, and until it has ended.
         int holds = 0;
     };

@@ -15,6 +15,7 @@ struct Visits {
     WallTime first;
     WallTime last;
     std::uint64_t from_balancers = 0;
+    std::uint64_t without_client = 0;
     Traffic traffic;
 };
 
@@ -41,7 +42,10 @@ Visits collect_visits(OrderedLog& log, const SuggestOptions& options) {
     for (LogRecord record; log.next(record);) {
         // As a limit would key it: the address stands in for a missing user.
         const std::string_view user = visits.by_user ? record.get(LogRecord::Part::user) : std::string_view{};
-        if (user.empty() && !record.has_client()) continue;
+        if (user.empty() && !record.has_client()) {
+            ++visits.without_client;
+            continue;
+        }
         key = user.empty() ? "ip=" : "user=";
         key += user.empty() ? record.get(LogRecord::Part::client) : user;
         if (user.empty() && record.address) {
@@ -128,6 +132,7 @@ Suggestion suggest_rules(const std::vector<std::string>& logs, unsigned basis_po
              limit_as_yaml("sustained", proposal.sustained, visits.by_user);
     LogFlaws flaws = log.flaws();
     flaws.from_balancers = visits.from_balancers;
+    flaws.without_client = visits.without_client;
     return {std::move(rules), std::move(flaws)};
 }
 

@@ -13,6 +13,7 @@ void Summary::add(const Replayed& request) {
     if (requests++ == 0) first = last;
     scale.reach(last);
     if (request.is_from_balancer) ++flaws.from_balancers;
+    if (request.lacks_client) ++flaws.without_client;
     const bool passed = !request.rejected && !request.limited();
     ++(passed ? allowed : request.rejected ? rejected : limited);
     if (passed && request.delay > Duration{}) ++delayed;

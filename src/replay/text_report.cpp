@@ -85,6 +85,10 @@ std::vector<std::string> describe_flaws(const LogFlaws& flaws) {
     for (const std::string& pointer : flaws.unfound_pointers) {
         lines.push_back("No line has a value at " + pointer + "; check that --field.");
     }
+    if (flaws.without_client > 0) {
+        lines.push_back(fmt::format("{} had no readable address, and counted for no client.",
+                                    grouped(flaws.without_client, "request")));
+    }
     if (flaws.from_balancers > 0) {
         lines.push_back(fmt::format(
             "{} came from a private address with X-Forwarded-For, and counted as that address. If it is a balancer's, "

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "replay/html_report.hpp"
 #include "replay/json_report.hpp"
 #include "replay/logs.hpp"
 #include "replay/text_report.hpp"
@@ -173,6 +174,56 @@ TEST(Replay, ABalancerThatIsNotTrustedIsPointedOut) {
     const Rerun trusted{"{name: r, per: ip, rate: 1/s}", log, "clients: {trusted_proxies: 10.0.0.0/8}"};
     EXPECT_EQ(trusted.letters, "aa");
     EXPECT_EQ(trusted.summary.flaws.from_balancers, 0U);
+}
+
+TEST(Replay, LinesWithoutAnAddressAreNoClientAndArePointedOut) {
+    const auto from = [](std::string_view peer) {
+        return fmt::format(R"({{"msec": 1893456000, "remote_addr": "{}"}}{})", peer, '\n');
+    };
+    const Rerun rerun{"{name: r, per: ip, rate: 1/s}", from("192.0.2.1") + from("-") + from("unknown")};
+    EXPECT_EQ(rerun.letters, "aaa");
+    EXPECT_THAT(text_report(rerun.summary, rerun.config), HasSubstr("2 requests had no readable address"));
+}
+
+// What the tooltips of a page's section give for one colour, summed.
+int tooltip_total(const std::string& page, const std::string& heading, const std::string& meaning) {
+    const std::size_t start = page.find("<h2>" + heading);
+    const std::string section = page.substr(start, page.find("</section>", start) - start);
+    const std::string label = '\n' + meaning + ": ";
+    int total = 0;
+    for (std::size_t at = 0; (at = section.find(label, at)) != std::string::npos;) {
+        at += label.size();
+        total += std::stoi(section.substr(at, 20));
+    }
+    return total;
+}
+
+TEST(Page, ListsEveryAffectedClientAndItsTooltipsAgreeWithItsSentences) {
+    std::string log;
+    for (int client = 0; client < 25; ++client) {
+        const std::string address = fmt::format(R"("ip": "192.0.2.{}")", client);
+        for (int request = 0; request < 4; ++request) log += line_at(client * 60, address);
+    }
+    const Rerun run{"{name: real, per: ip, rate: 3/s}, {name: trial, per: ip, rate: 1/s, mode: dry_run}", log};
+    const std::string page = html_report(run.summary, run.config, "my-rules.yaml");
+    EXPECT_THAT(page, testing::AllOf(HasSubstr("<dd>my-rules.yaml</dd>"), HasSubstr(run.summary.logs.at(0))));
+
+    const std::string totals = "75 allowed, 25 refused (25.0%). A dry run would have refused 50 of the allowed.";
+    ASSERT_THAT(page, HasSubstr(totals));
+    EXPECT_EQ(tooltip_total(page, totals, "allowed by every limit"), 25);
+    EXPECT_EQ(tooltip_total(page, totals, "allowed, but a dry run would have refused"), 50);
+    EXPECT_EQ(tooltip_total(page, totals, "refused"), 25);
+
+    EXPECT_THAT(page, HasSubstr("and refused 25 (25.0%). It affected 25 of 25 clients"));
+    EXPECT_EQ(tooltip_total(page, "real", "refused"), 25);
+    EXPECT_EQ(tooltip_total(page, "real", "affected"), 25);
+    EXPECT_THAT(page, HasSubstr("would have refused 75 (75.0%). It would have affected 25 of 25 clients"));
+    EXPECT_EQ(tooltip_total(page, "trial", "would have been refused"), 75);
+    EXPECT_EQ(tooltip_total(page, "trial", "would have been affected"), 25);
+    EXPECT_EQ(tooltip_total(page, "trial", "refused"), 0);
+    for (int client = 0; client < 25; ++client) {
+        EXPECT_THAT(page, HasSubstr(fmt::format("<td>ip=192.0.2.{}</td><td>1</td><td>4</td>", client)));
+    }
 }
 
 TEST(Timeline, WidensAndLosesNothing) {
