@@ -101,10 +101,10 @@ std::string call_in_words(MatchContext& context) {
     if (call.is_free || !call.problem.empty()) return {};
     const std::string output =
         call.max_output ? fmt::format("at most {} out", *call.max_output) : "no largest output stated";
-    return explained_line(
-        "model",
-        fmt::format("{} ({}): about {} tokens in, {}{}", call.model.empty() ? "none" : call.model, call.api->name,
-                    call.input_estimate, output, call.choices > 1 ? fmt::format(", {} choices", call.choices) : ""));
+    return explained_line("model",
+                          fmt::format("{} ({}): about {} token{} in, {}{}", call.model.empty() ? "none" : call.model,
+                                      call.api->name, call.input_estimate, call.input_estimate == 1 ? "" : "s", output,
+                                      call.choices > 1 ? fmt::format(", {} choices", call.choices) : ""));
 }
 
 std::string mismatch_in_words(MatchContext& context, const Selector& match) {

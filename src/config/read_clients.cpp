@@ -1,5 +1,7 @@
 #include "config/read_clients.hpp"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <map>
 
@@ -198,6 +200,27 @@ bool read_clients(const Setting& map, Vocabulary& vocabulary) {
     section.read("networks", [&](const Setting& value) { read_named_networks(value, clients); });
     section.read("location", [&](const Setting& list) { read_location_sources(list, vocabulary); });
     return section.has("trusted_proxies");
+}
+
+void warn_of_misspelt_plans(const Setting& map, const Clients& clients) {
+    if (!clients.keys) return;
+    const auto without_punctuation = [](std::string name) {
+        // `pro+` is a plan of its own.
+        std::erase_if(name, [](unsigned char c) { return c == ' ' || (absl::ascii_ispunct(c) && c != '+'); });
+        return name;
+    };
+    const std::vector<std::string>& named = clients.plan_names;
+    const std::shared_ptr<const KeyDirectory> keys = clients.keys.get();
+    for (const std::string& plan : keys->plans()) {
+        if (std::find(named.begin(), named.end(), plan) != named.end()) continue;
+        const auto meant = std::find_if(named.begin(), named.end(), [&](const std::string& name) {
+            return without_punctuation(name) == without_punctuation(plan);
+        });
+        if (meant == named.end()) continue;
+        map.warn(
+            fmt::format("{} has the plan `{}`, which no limit names, so it counts as `default`; did you mean `{}`?",
+                        keys->source().file, plan, *meant));
+    }
 }
 
 }  // namespace headgate

@@ -7,4 +7,7 @@ namespace headgate {
 // Fills `vocabulary.clients`. Returns whether `trusted_proxies` is given.
 bool read_clients(const Setting& map, Vocabulary& vocabulary);
 
+// Once the limits are read: a plan of the keys file that is theirs but for its punctuation gets the default's values.
+void warn_of_misspelt_plans(const Setting& map, const Clients& clients);
+
 }  // namespace headgate

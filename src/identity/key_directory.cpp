@@ -39,7 +39,7 @@ void KeyDirectory::add(const Fingerprint& key, const Account& account, const std
     text_.append(account.user).append(account.plan);
     text_.append(reinterpret_cast<const char*>(&account.expires), expiry_size());
     for (const std::string_view field : fields) text_.append(field).push_back('\0');
-    has_plans_ |= !account.plan.empty();
+    if (!account.plan.empty() && plans_.size() < max_listed_plans) plans_.insert(lowercase(account.plan));
 }
 
 Account KeyDirectory::account_of(const Entry& entry) const {

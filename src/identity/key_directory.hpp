@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@ namespace headgate {
 class KeyDirectory {
 public:
     static constexpr std::size_t max_name = 1024;
+    static constexpr std::size_t max_listed_plans = 1000;
 
     struct Source {
         // For messages.
@@ -31,7 +33,9 @@ public:
     [[nodiscard]] const Source& source() const { return source_; }
     [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
     [[nodiscard]] std::size_t size() const { return entries_.size(); }
-    [[nodiscard]] bool has_plans() const { return has_plans_; }
+    [[nodiscard]] bool has_plans() const { return !plans_.empty(); }
+    // The first `max_listed_plans` different ones, in lower case.
+    [[nodiscard]] const absl::flat_hash_set<std::string>& plans() const { return plans_; }
     // The headings of the columns other than `key`, `user` and `plan`.
     [[nodiscard]] const std::vector<std::string>& field_names() const { return field_names_; }
     // Whether `key:NAME` can be read from it.
@@ -76,7 +80,7 @@ private:
     std::string text_;
     std::vector<std::string> field_names_;
     std::vector<std::string> warnings_;
-    bool has_plans_ = false;
+    absl::flat_hash_set<std::string> plans_;
 };
 
 // Column names ignore letter case, spaces, `_` and `-`.

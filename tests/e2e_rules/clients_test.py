@@ -66,6 +66,12 @@ class Clients(unittest.TestCase):
         self.assertEqual(statuses(gateway, "Key", "good", "(2 rows)", "-------+------"), [200, 401, 401])
         self.assertIn("row 4: the key has an invisible character", gateway.log)
 
+    def test_a_plan_with_stray_punctuation_is_warned_of(self):
+        limit = "{name: users, per: user, rate: {default: 1/hour, pro: 9/hour}}"
+        gateway = self.start(f"{BY_KEYS_FILE}limits: [{limit}]", keys="key,plan\na,Pro.\nb,pro\nc,pro+\nd,free\n")
+        self.assertIn("has the plan `pro.`, which no limit names", gateway.log)
+        self.assertEqual(gateway.log.count("has the plan"), 1)
+
     def test_a_removed_key_ends_while_others_are_being_appended(self):
         gateway = self.start(f"{BY_KEYS_FILE}limits: [{USERS}]", keys="key\nremoved\nkept\n")
         self.assertEqual(statuses(gateway, "Key", "removed"), [200])
