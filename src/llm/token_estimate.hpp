@@ -17,7 +17,7 @@ inline constexpr TextWeight weight_per_token = 100;
 }
 
 // Estimates the tokens of one text from its kinds of characters, without a vocabulary. It leans high;
-// scripts/benchmarks/token_estimate.mjs measures by how much.
+// scripts/benchmarks/token_estimate.py measures by how much.
 class TokenEstimate {
 public:
     // Reads UTF-8 up to the first byte that a JSON string must escape, and returns where it stopped.
