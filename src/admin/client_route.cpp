@@ -185,6 +185,10 @@ private:
             body["reset"] = whole_seconds(reading->reset);
             if (reading->banned_for > Duration{}) body["banned_for"] = whole_seconds(reading->banned_for);
         }
+        // What is left does not show a refusal of a moment ago, or of a request that costs more than that.
+        for (const KeyCount& listed : call_.metrics.top(counter.limit, max_client_counters, now_.steady).most_refused) {
+            if (listed.key == counter.key) body["refused_lately"] = listed.count;
+        }
         return body;
     }
 

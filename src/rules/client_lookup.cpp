@@ -134,7 +134,8 @@ private:
             std::vector<std::string> longer = extend(attribute.spelling + '=');
             // Only a lone attribute: each that is missing would repeat the address.
             const bool address_stands_in = rule.missing == Missing::ip && rule.per.size() == 1;
-            if (address_stands_in && attribute.kind != AttributeKind::ip) {
+            const bool can_be_missing = attribute.kind == AttributeKind::user || attribute.kind >= AttributeKind::host;
+            if (address_stands_in && can_be_missing && attribute.kind != AttributeKind::path) {
                 for (std::string& key : extend("ip=")) longer.push_back(std::move(key));
             }
             keys = std::move(longer);

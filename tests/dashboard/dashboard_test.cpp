@@ -58,6 +58,48 @@ TEST_F(Dashboard, AClientIsFoundResetBannedAndFreedByKeyboardAlone) {
     EXPECT_TRUE(browser.shows("#counters", "2 of 3 left"));
 }
 
+TEST_F(Dashboard, NamesTheLimitThatRefusedARequestLargerThanWhatIsLeft) {
+    gateway.emplace("admin: 127.0.0.1:0\nupstream: " + origin.url() + R"(
+limits:
+  - {name: points, per: ip, rate: 10/month, cost: 7}
+  - {name: capacity, per: server, rate: 99/hour}
+)");
+    send("Accept: */*", 3);
+    browser.open(address() + "#127.0.0.1");
+    EXPECT_TRUE(browser.shows("#client-answer", "points refused 2"));
+    EXPECT_TRUE(browser.shows("#counters li:only-child", "3 of 10 left"));
+}
+
+TEST_F(Dashboard, ALateAnswerAboutOneClientNeverTakesThePlaceOfAnother) {
+    start(origin.url());
+    send("X-Shop: north", 1);
+    send("X-Shop: south", 1);
+    browser.click("#search");
+    browser.type("north");
+    browser.press("Enter");
+    ASSERT_TRUE(browser.shows("#client-name", "north"));
+    // From here on, each look-up waits until it is let go.
+    browser.evaluate(R"({
+        const fetchNow = fetch;
+        window.held = {};
+        window.fetch = (url, options) => !String(url).includes('v1/clients') ? fetchNow(url, options) :
+            new Promise((resolve) => held[url.match(/north|south/)] = () => resolve(fetchNow(url, options)));
+    })");
+    const auto let_go = [this](const std::string& shop) {
+        browser.evaluate("held." + shop + "(); delete held." + shop);
+    };
+    const auto is_held = [this](const std::string& shop) {
+        return eventually([&] { return browser.evaluate("'" + shop + "' in held") == true; });
+    };
+    browser.evaluate("document.dispatchEvent(new CustomEvent('open-client', {detail: 'south'}))");
+    ASSERT_TRUE(is_held("south") && is_held("north"));
+    let_go("south");
+    ASSERT_TRUE(browser.shows("#client-name", "south"));
+    let_go("north");
+    ASSERT_TRUE(is_held("south"));
+    EXPECT_TRUE(browser.shows("#client-name", "south"));
+}
+
 TEST_F(Dashboard, BansAreSearchedAndASecondClickLiftsNoOther) {
     start(origin.url());
     for (const std::string shop : {"north&ban=3h", "north-east&ban=2h", "south&ban=1h"}) {

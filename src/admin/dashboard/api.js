@@ -57,6 +57,7 @@ import {sentence} from './format.js';
  * @property {number} [remaining]
  * @property {number} [reset]
  * @property {number} [banned_for]
+ * @property {number} [refused_lately]
  */
 
 /**

@@ -2,7 +2,7 @@
 
 import {askToBan, askToCreateKey, askToRaise, askToReset, liftBan} from './actions.js';
 import {call, explain, hasStatus} from './api.js';
-import {amount, keyOfShown, localTime, shownKey, span} from './format.js';
+import {amount, exact, keyOfShown, localTime, shownKey, span} from './format.js';
 import {nameOf, showKeys, showOverrides} from './lists.js';
 import {byId, inputById, make, makeButton, releaseRows, setText, showList} from './page.js';
 import {UsageCards} from './usage.js';
@@ -27,7 +27,8 @@ function describeCounter({quota, unit, window, remaining, reset, banned_for: ban
   if (quota === null) return 'unlimited';
   if (remaining === undefined) return `paced to ${amount(quota, unit)} per ${window}`;
   const left = `${amount(remaining, unit === 'tokens' ? 'count' : unit)} of ${amount(quota, unit)} left`;
-  return `${left} ${window ? `per ${window}` : 'at once'}${reset ? `; more comes free in ${span(reset)}` : ''}`;
+  if (!window) return `${left} at once`;
+  return `${left} per ${window}${reset ? `; more comes free in ${span(reset)}` : ''}`;
 }
 
 export class ClientPanel {
@@ -105,13 +106,15 @@ export class ClientPanel {
     const linked = new URLSearchParams(`q=${location.hash.slice(1)}`).get('q');
     if (isFirst && linked) return this.search(linked);
     if (!this.client) return;
-    const {searches, client: {query, user, key_id: keyId}} = this;
+    const shown = this.client;
+    const {query, user, key_id: keyId} = shown;
     try {
       // A key may be revoked while it is shown, and its user may have others.
       const client = await lookUp(query).catch((error) => keyId && user ? lookUp(user) : Promise.reject(error));
-      if (searches === this.searches) await this.show(client, isUsageDue);
+      // A search may have found someone else in the meantime.
+      if (shown === this.client) await this.show(client, isUsageDue);
     } catch (error) {
-      if (searches !== this.searches) return;
+      if (shown !== this.client) return;
       if (!hasStatus(error, 404)) return this.showAnswer(explain(error), true);
       this.showAnswer('This client has no key that works, and no counter in use.', true);
       byId('client-body').hidden = true;
@@ -140,6 +143,12 @@ export class ClientPanel {
     const reasons = enforced.filter(({remaining}) => remaining === 0)
         .map(({limit, banned_for: bannedFor}) => `${limit} (${bannedFor ? 'banned' : 'nothing is left'})`);
     if (reasons.length > 0) return this.showAnswer(`Refused by ${reasons.join(' and ')}.`, true);
+    const recent = enforced.filter((counter) => counter.refused_lately)
+        .map(({limit, refused_lately: count}) => `${limit} refused ${exact(Number(count))}`);
+    if (recent.length > 0) {
+      const text = `In the last 5 to 10 minutes on this node, ${recent.join(' and ')} of this client's requests.`;
+      return this.showAnswer(`Nothing is used up now. ${text}`, true);
+    }
     const shared = (this.gateway?.limits || []).filter(({name, per, mode}) =>
       this.refusingLimits.has(name) && mode === 'enforce' && per.every((attribute) => attribute === 'server'));
     const names = shared.map(({name}) => name).join(' and ');
@@ -169,9 +178,9 @@ export class ClientPanel {
     const hasKeys = Boolean(client.user && this.gateway?.status.database?.managed_keys);
     byId('client-keys-part').hidden = !hasKeys;
     if (!hasKeys || !this.gateway?.status.database?.up) return;
-    const searches = this.searches;
+    const shown = this.client;
     const keys = await call(`v1/keys?${new URLSearchParams({user: String(client.user)})}`).catch(() => null);
-    if (keys && searches === this.searches) showKeys(byId('client-keys'), keys.items);
+    if (keys && shown === this.client) showKeys(byId('client-keys'), keys.items);
   }
 
   /** @param {Counter} counter */
