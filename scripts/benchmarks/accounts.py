@@ -38,7 +38,7 @@ def keys(kind: str, upstream: str) -> bool:
             with redis_harness.node(accounts.rules(few, upstream), None) as small:
                 each = (large.server.memory_bytes("VmHWM") - small.server.memory_bytes("VmHWM")) / MANY_KEYS
                 turns = [(*change_times(small, turn), *change_times(large, turn)) for turn in range(200)]
-    key_few, raise_few, key_many, raise_many = map(statistics.median, zip(*turns))
+    key_few, raise_few, key_many, raise_many = (statistics.median(turn[i] for turn in turns) for i in range(4))
     print(f"{kind}: a million keys are served {seconds:.2f} s after the start, in {each:.0f} B each")
     print(f"{kind}: a new key takes {key_many:.2f} ms, and {key_few:.2f} ms among ten keys")
     print(f"{kind}: an override takes {raise_many:.2f} ms, and {raise_few:.2f} ms among ten keys")
