@@ -4,7 +4,8 @@ namespace headgate {
 namespace {
 
 constexpr std::size_t most_spare_blocks = 192;
-constexpr std::size_t few_bytes = 8192;
+// As much as is read with a head, so that a body that waits for room holds no block.
+constexpr std::size_t few_bytes = std::size_t{16} * 1024;
 
 }  // namespace
 
