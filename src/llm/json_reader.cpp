@@ -66,6 +66,19 @@ void JsonReader::feed(std::string_view piece) {
     offset_ = offset_of(at);
 }
 
+void JsonReader::note_place(const JsonValue& value, Place& place) const {
+    place.open = open_;
+    place.path = path_;
+    place.offset = value.offset;
+}
+
+void JsonReader::skip_to(const Place& place) {
+    open_ = place.open;
+    path_ = place.path;
+    offset_ = place.offset;
+    state_ = State::value;
+}
+
 const char* JsonReader::read_structure(const char* at, const char* end) {
     while (is_json_space(*at)) {
         if (++at == end) return at;

@@ -53,10 +53,27 @@ public:
         reply,
     };
 
+    struct Container {
+        // Null where no path leads.
+        const JsonPath* path;
+        bool is_array;
+    };
+
+    // Where a value begins, with all that was read before it.
+    struct Place {
+        std::vector<Container> open;
+        const JsonPath* path = nullptr;
+        std::uint64_t offset = 0;
+    };
+
     JsonReader(JsonHandler& handler, Mode mode) : handler_{handler}, mode_{mode} {}
 
     void start(const JsonPath& paths);
     void feed(std::string_view piece);
+    // While the handler is told of `value`, which is an object's member.
+    void note_place(const JsonValue& value, Place& place) const;
+    // After `start`: as if the bytes before that place were fed again, but the handler is told nothing.
+    void skip_to(const Place& place);
 
     [[nodiscard]] bool has_failed() const { return state_ == State::failed; }
     // No document is left half read.
@@ -82,12 +99,6 @@ private:
         bare,
         done,
         failed,
-    };
-
-    struct Container {
-        // Null where no path leads.
-        const JsonPath* path;
-        bool is_array;
     };
 
     // Each reads on from `at`, and returns where it stopped.

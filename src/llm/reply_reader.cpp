@@ -10,6 +10,7 @@ namespace {
 
 // The event with the usage is far smaller.
 constexpr std::size_t max_held_event = 16384;
+constexpr std::size_t max_preamble = 1024;
 constexpr std::uint64_t max_inflated_reply = 256 << 20;
 
 }  // namespace
@@ -37,8 +38,29 @@ void ReplyReader::read(std::string_view text) {
     if (!events_) return json_.feed(text);
     while (!text.empty()) {
         const EventSplitter::Step step = events_->next(text);
-        step.ends_event ? static_cast<void>(end_event()) : json_.feed(step.data);
+        step.ends_event ? static_cast<void>(end_event()) : read_event_data(step.data);
     }
+}
+
+void ReplyReader::read_event_data(std::string_view data) {
+    if (json_.offset() == 0 && !json_.has_failed()) {
+        if (!preamble_.bytes.empty() && data.starts_with(preamble_.bytes)) {
+            json_.skip_to(preamble_.end);
+            event_.has_choice = preamble_.has_choice;
+            data.remove_prefix(preamble_.bytes.size());
+        } else {
+            event_start_ = data.substr(0, max_preamble);
+        }
+    }
+    json_.feed(data);
+    event_start_ = {};
+}
+
+void ReplyReader::note_preamble(const JsonValue& text) {
+    if (event_.has_news || text.offset > event_start_.size()) return;
+    preamble_.bytes = event_start_.substr(0, text.offset);
+    preamble_.has_choice = event_.has_choice;
+    json_.note_place(text, preamble_.end);
 }
 
 std::string_view ReplyReader::read_and_hide(std::string_view piece) {
@@ -49,7 +71,7 @@ std::string_view ReplyReader::read_and_hide(std::string_view piece) {
     for (std::string_view unread = piece; !unread.empty();) {
         const EventSplitter::Step step = events_->next(unread);
         if (!step.ends_event) {
-            json_.feed(step.data);
+            read_event_data(step.data);
             continue;
         }
         const std::size_t end = piece.size() - unread.size();
@@ -85,12 +107,15 @@ bool ReplyReader::end_event() {
 
 void ReplyReader::on_value(JsonPath::Field field, const JsonValue& value) {
     if (value.kind == JsonValue::Kind::null) return;
-    switch (const auto meaning = static_cast<ReplyField>(field)) {
+    const auto meaning = static_cast<ReplyField>(field);
+    if (meaning == ReplyField::text) note_preamble(value);
+    event_.has_news |= meaning != ReplyField::choice && meaning != ReplyField::service_tier;
+    switch (meaning) {
         case ReplyField::text: text_weight_ += value.estimate.weight(); return;
         case ReplyField::choice: event_.has_choice = true; return;
         case ReplyField::finish: finished_choices_ += value.text.empty() ? 0 : 1; return;
         case ReplyField::error: has_error_ = true; return;
-        case ReplyField::service_tier: tier_ = service_tier_named(value.text); return;
+        case ReplyField::service_tier: return set_tier(service_tier_named(value.text));
         case ReplyField::modality_item: item_ = {}; return;
         case ReplyField::modality:
             if (value.text == "AUDIO") item_.modality = ModalityCount::Modality::audio;
@@ -109,6 +134,11 @@ void ReplyReader::on_value(JsonPath::Field field, const JsonValue& value) {
                 event_.has_usage = true;
             }
     }
+}
+
+void ReplyReader::set_tier(ServiceTier tier) {
+    // The preamble may name the tier that held before.
+    if (std::exchange(tier_, tier) != tier) preamble_.bytes.clear();
 }
 
 void ReplyReader::on_modality_member() {

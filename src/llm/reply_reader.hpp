@@ -43,6 +43,15 @@ private:
         bool has_choice = false;
         // Its start has gone to the client already.
         bool is_passing = false;
+        // It has told of more than a choice and the service tier.
+        bool has_news = false;
+    };
+
+    // Most events of a stream are the same up to their text, so that part is read once and then only compared.
+    struct Preamble {
+        std::string bytes;
+        JsonReader::Place end;
+        bool has_choice = false;
     };
 
     struct ModalityCount {
@@ -52,8 +61,11 @@ private:
     };
 
     void on_value(JsonPath::Field field, const JsonValue& value) override;
+    void set_tier(ServiceTier tier);
     void on_modality_member();
     void read(std::string_view text);
+    void read_event_data(std::string_view data);
+    void note_preamble(const JsonValue& text);
     std::string_view read_and_hide(std::string_view piece);
     // Returns whether the event had nothing but the usage.
     bool end_event();
@@ -69,6 +81,9 @@ private:
     bool hides_usage_ = false;
     bool hid_last_event_ = false;
     Event event_;
+    Preamble preamble_;
+    // While they are being read: the first bytes of an event's data.
+    std::string_view event_start_;
     // The start of an event that may turn out to be the one to hide.
     std::string held_;
     std::string edited_;

@@ -67,6 +67,22 @@ TEST(OpenAi, DetailsArePartsOfTheCounts) {
               "8 0 0 0 0 0 0 0 0");
 }
 
+TEST(OpenAi, EventsThatBeginAlikeAreEachReadInFull) {
+    const auto word = [](const std::string& rest) { return R"({"id":"a","choices":[{"delta":{"content":)" + rest; };
+    const std::string last =
+        word(R"("end"},"finish_reason":"stop"}],"usage":{"prompt_tokens":7,"completion_tokens":3}})");
+    const std::string body =
+        events({word(R"("One"}}]})"), word(R"(" two, three"}}]})"), word("null}}]}"), word("broken"), last, "[DONE]"});
+    const ReadReply read = read_reply(chat, body, R"({"stream":true})");
+    EXPECT_EQ(read.tokens, "7 0 0 0 0 3 0 0 0");
+    EXPECT_TRUE(read.is_final_if_cut);
+    EXPECT_EQ(read.passed_on, body);
+
+    const std::string ended = R"({"choices":[{"finish_reason":"stop","delta":{"content":"a"}}]})";
+    const std::string usage = R"({"choices":[{}],"usage":{"completion_tokens":1}})";
+    EXPECT_TRUE(read_reply(chat, events({ended, ended, usage}), R"({"n":2})").is_final_if_cut);
+}
+
 TEST(OpenAi, OnlyTheEventThatTheGatewayAskedForIsHidden) {
     const std::string filter = R"({"choices":[],"usage":null,"prompt_filter_results":[]})";
     const std::string both = R"({"usage":{"completion_tokens":1},"choices":[{"delta":{"content":"a"}}]})";
