@@ -2,7 +2,8 @@
 """Envoy's rate-limit call from h2load, in memory and on Redis, beside nginx sending a fixed reply over HTTP/2.
 
 Each call has two descriptors. h2load sends one body only, so a relay on its core writes the next of 10,000 keys into
-each call as it passes. nginx gets the same calls through the same relay.
+each call as it passes. nginx is measured twice through such a relay: with the same calls, and with plain GETs, which
+cost it less and are the base of the ratios.
 """
 import contextlib
 import itertools
@@ -22,6 +23,7 @@ import redis_harness
 
 KEYS, CALLS, ROUNDS, QUOTA = 10_000, 30_000, 7, 1_000_000_000
 BLANK_KEY = "key-#####"
+BASE = "nginx, GET"
 METHOD = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"
 NGINX = f'server {{ listen 127.0.0.1:PORT http2; default_type application/grpc; return 200 "{"x" * 64}"; }}'
 RULES = f"""
@@ -80,12 +82,13 @@ def relay(server: harness.Server) -> Iterator[harness.Server]:
         yield running
 
 
-def h2load(url: str, folder: Path, connections: int, streams: int) -> tuple[harness.Load, float]:
+def h2load(url: str, folder: Path, connections: int, streams: int, has_body: bool) -> tuple[harness.Load, float]:
     """Also returns the calls a second."""
     log = folder / "calls.log"
     log.unlink(missing_ok=True)
-    command = ["h2load", f"-n{CALLS}", f"-c{connections}", f"-m{streams}", "-d", str(folder / "call"),
-               "-H", "content-type: application/grpc", "-H", "te: trailers", f"--log-file={log}", url + METHOD]
+    command = ["h2load", f"-n{CALLS}", f"-c{connections}", f"-m{streams}", f"--log-file={log}", url + METHOD]
+    if has_body:
+        command += ["-d", str(folder / "call"), "-H", "content-type: application/grpc", "-H", "te: trailers"]
     output = subprocess.run(harness.pinned(harness.LOAD_CORE, command), check=True, capture_output=True, text=True)
     passed = int(re.findall(r"(\d+) 2xx", output.stdout)[0])
     times = sorted(int(line.split()[2]) / 1000 for line in log.read_text().splitlines())
@@ -104,7 +107,7 @@ def compare(servers: dict[str, harness.Server], urls: dict[int, str], folder: Pa
     runs: dict[int, list[tuple[harness.Load, float]]] = {port: [] for port in urls}
 
     def load(server: harness.Server) -> harness.Load:
-        runs[server.port].append(h2load(urls[server.port], folder, connections, streams))
+        runs[server.port].append(h2load(urls[server.port], folder, connections, streams, server is not servers[BASE]))
         return runs[server.port][-1][0]
 
     print(f"{connections} connections, {streams} calls at a time on each:")
@@ -123,7 +126,8 @@ def main() -> None:
         store = redis_harness.shared_store(stack.enter_context(redis_harness.redis()))
         gateways = {"headgate, memory": stack.enter_context(harness.gateway(RULES)),
                     "headgate, Redis": stack.enter_context(harness.gateway(RULES + store))}
-        servers = {"nginx": stack.enter_context(harness.nginx(NGINX, harness.MEASURED_CORE)), **gateways}
+        servers = {name: stack.enter_context(harness.nginx(NGINX, harness.MEASURED_CORE))
+                   for name in (BASE, "nginx, the same calls")} | gateways
         urls = {server.port: stack.enter_context(relay(server)).url for server in servers.values()}
         for connections, streams in shapes:
             compare(servers, urls, folder, connections, streams)

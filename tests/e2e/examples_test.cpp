@@ -46,8 +46,9 @@ private:
 
 TEST(Examples, AllAreValidAndWarnOfNothing) {
     const TempFolder folder;
+    const std::string cities = geoip_file({{"192.0.2.0/24", "GB", "London"}});
     const std::vector<std::string> environment{"JWT_SECRET=" + TokenSigner{"HS256"}.secret,
-                                               "GEOIP_CITY=" + folder.write("city.mmdb", geoip_file({})).string()};
+                                               "GEOIP_CITY=" + folder.write("city.mmdb", cities).string()};
     for (const std::string name :
          {"per-user", "per-location", "concurrency", "per-server", "saas", "login", "llm", "campaign", "points"}) {
         const Finished check = run_headgate({"check", source_path("config/" + name + ".yaml")}, environment);

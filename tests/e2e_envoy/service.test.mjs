@@ -3,8 +3,9 @@ import grpc from '@grpc/grpc-js';
 import assert from 'node:assert/strict';
 import {execFileSync} from 'node:child_process';
 import {once} from 'node:events';
-import {readFileSync, writeFileSync} from 'node:fs';
+import {mkdtempSync, readFileSync, rmSync, writeFileSync} from 'node:fs';
 import {connect} from 'node:http2';
+import {tmpdir} from 'node:os';
 import {join} from 'node:path';
 import {test} from 'node:test';
 import {Gateway, Redis, binary, eventually, sourcePath} from '../support/gateway.mjs';
@@ -90,6 +91,34 @@ test('decides alike on Redis, for a fleet', async () => {
     }));
   } finally {
     await redis.stop();
+  }
+});
+
+test('overrides and usage work, and a restart keeps what was spent', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'headgate-test-'));
+  const rules = `${listen}admin: 127.0.0.1:0\ndatabase: ${folder}/accounts.db\nstore: {file: ${folder}/state}
+limits: [{name: users, per: "descriptor:user", rate: 4/hour, usage: true, overrides: {bob: 6/hour, eve: unlimited}}]`;
+  try {
+    await serving(rules, async (client, gateway) => {
+      await eventually(async () => (await fetch(`${gateway.adminUrl}/readyz`)).ok);
+      const raised = await fetch(`${gateway.adminUrl}/v1/limits/users/override?descriptor:user=cy`,
+          {method: 'PUT', headers: {'content-type': 'application/json'}, body: '{"rate": "8/hour"}'});
+      assert.ok(raised.ok, await raised.text());
+      const passed = await Promise.all(['ada', 'bob', 'cy', 'eve'].map((name) => client.passing(10, [user(name)])));
+      assert.deepEqual(passed, [4, 6, 8, 10]);
+      await client.ask([user('dan', hits(3))]);
+      await client.ask([user('dan', hits(0))]);
+      await client.ask([user('dan', hits(1, true))]);
+    });
+    await serving(rules, async (client, gateway) => {
+      assert.deepEqual(left(await client.ask([user('dan', hits(0))])), [2]);
+      await eventually(async () => (await fetch(`${gateway.adminUrl}/readyz`)).ok);
+      const {items} = await (await fetch(`${gateway.adminUrl}/v1/limits/users/usage`)).json();
+      assert.deepEqual(Object.fromEntries(items.map(({key, refused, units}) => [key.split('=')[1], [units, refused]])),
+          {ada: [4, 6], bob: [6, 4], cy: [8, 2], dan: [3, 0], eve: [10, 0]});
+    });
+  } finally {
+    rmSync(folder, {recursive: true});
   }
 });
 
