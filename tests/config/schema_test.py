@@ -60,6 +60,8 @@ class Schema(unittest.TestCase):
             rules: Any = {NONSENSE: 1, min(keys): 1}
             for key in reversed(path):
                 rules = {key: rules}
+            # Some keys are read only beside a database.
+            rules["database"] = "unused.db"
             offered = re.search(f"unknown key `{NONSENSE}`.*; use (.*)", loader_errors(json.dumps(rules)))
             with self.subTest(path):
                 self.assertEqual(set(re.split(", | or ", offered[1] if offered else "")), keys)
