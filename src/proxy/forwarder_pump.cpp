@@ -4,8 +4,10 @@
 namespace headgate {
 namespace {
 
-// How much one request moves in each direction before the others have their turn.
+// How much of a reply moves before other requests have their turn.
 constexpr std::size_t bytes_per_turn = std::size_t{2} << 20;
+// A request's body is copied where a reply is spliced, and one that was held is all there at once.
+constexpr std::size_t request_bytes_per_turn = std::size_t{512} * 1024;
 // Tiny chunks are work too.
 constexpr std::size_t least_cost_of_a_piece = 512;
 constexpr std::uint64_t worth_splicing = std::uint64_t{32} * 1024;
@@ -37,7 +39,7 @@ const Fields* Forwarder::filter_trailers(const Fields* trailers, void (Filter::*
 
 Forwarder::Stop Forwarder::pump_request() {
     if (attempt_.upload == Upload::refused) return std::nullopt;
-    budget_ = bytes_per_turn;
+    budget_ = request_bytes_per_turn;
     while (attempt_.upload == Upload::sending && !stream_->is_congested()) {
         const BodyPiece piece = request_.request_body->read_body();
         if (piece.next == BodyPiece::Next::broken) {
