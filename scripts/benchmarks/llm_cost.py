@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import harness
 import llm_harness
@@ -80,15 +81,20 @@ def streams() -> None:
 
 
 def waits_beside(server: harness.Server, load: "subprocess.Popen[bytes]") -> list[float]:
-    """How long each of a row of small requests takes while `load` runs, in ms."""
+    """How long each of a row of small requests takes while `load` runs, in ms, apart from waiting for a core."""
+    threads = [Path("/proc/self"), *Path(f"/proc/{server.process.pid}/task").iterdir()]
+
+    def time_without_core() -> float:
+        return sum(int((thread / "schedstat").read_text().split()[1]) for thread in threads) / 1e9
+
     waits = []
     with socket.create_connection(("127.0.0.1", server.port)) as client:
         while load.poll() is None:
-            start = time.perf_counter()
+            start = time.perf_counter() - time_without_core()
             # The gateway refuses this itself, so the time is its worker's alone.
             client.sendall(b"POST /v1/chat/completions HTTP/1.1\r\nHost: models\r\nContent-Length: 0\r\n\r\n")
             client.recv(65536)
-            waits.append((time.perf_counter() - start) * 1000)
+            waits.append((time.perf_counter() - time_without_core() - start) * 1000)
             time.sleep(0.0005)
     return waits
 

@@ -22,7 +22,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
             passed_on += whole.rest();
             for (const char& byte : body) in_pieces.on_body({&byte, 1});
             const Usage usage = whole.reported_usage();
-            test::insist(usage.tokens == in_pieces.reported_usage().tokens, "it does not matter where a body is split");
+            test::insist(usage.tokens == in_pieces.reported_usage().tokens &&
+                             usage.tier == in_pieces.reported_usage().tier &&
+                             whole.output_estimate() == in_pieces.output_estimate() &&
+                             whole.has_final_usage(false) == in_pieces.has_final_usage(false),
+                         "it does not matter where a body is split");
             test::insist(*std::min_element(usage.tokens.begin(), usage.tokens.end()) >= 0, "no count is negative");
             test::insist(passed_on == body || whole.has_final_usage(false), "only the usage is hidden");
         }
