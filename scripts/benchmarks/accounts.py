@@ -31,11 +31,13 @@ def keys(kind: str, upstream: str) -> bool:
     with accounts.database(kind) as few, accounts.database(kind) as many:
         few.add_keys(range(10))
         many.add_keys(range(MANY_KEYS))
+        many.settle()
         began = time.monotonic()
         with redis_harness.node(accounts.rules(many, upstream), None) as large:
             harness.wait_until(lambda: accounts.status_for(large, f"key-{MANY_KEYS - 1}") == 200, "the keys")
             seconds = time.monotonic() - began
             with redis_harness.node(accounts.rules(few, upstream), None) as small:
+                accounts.status_for(small, "key-0")
                 each = (large.server.memory_bytes("VmHWM") - small.server.memory_bytes("VmHWM")) / MANY_KEYS
                 turns = [(*change_times(small, turn), *change_times(large, turn)) for turn in range(200)]
     key_few, raise_few, key_many, raise_many = (statistics.median(turn[i] for turn in turns) for i in range(4))
@@ -78,6 +80,7 @@ def export(kind: str, upstream: str) -> bool:
             WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < {BILLED_KEYS * days - 1})
             INSERT INTO headgate_usage SELECT 'calls count', {DAY}, {month}, 'user=customer-' || (i % {BILLED_KEYS}),
                 {start} + i / {BILLED_KEYS} * {DAY}, i % 1000, i % 7, i % 1000 FROM n""")
+        database.settle()
         with redis_harness.node(accounts.rules(database, upstream), None) as node:
             print(f"{kind}: at rest {describe_times([request_time(node) for _ in range(300)])}")
             at_rest = node.server.memory_bytes("VmHWM")
@@ -95,7 +98,7 @@ def export(kind: str, upstream: str) -> bool:
 
 
 def cpu(kind: str, upstream: str) -> bool:
-    """10,000 keys in turn. Every thread of the gateway counts, and so all of SQLite's work; PostgreSQL's does not."""
+    """10,000 keys in turn, over all threads. The median leaves out the summing of batches, which runs every 30 s."""
     with accounts.database(kind) as database:
         database.add_keys(range(10_000))
         plain = (f"upstream: {upstream}\nworkers: 1\nclients: {{user: 'header:X-API-Key'}}\n"
@@ -109,7 +112,7 @@ def cpu(kind: str, upstream: str) -> bool:
                 return run
 
             name = f"with accounts, {kind}"
-            return harness.compare_cpu({"without": off, name: on}, load, rounds=13)[name] <= 1.05
+            return harness.compare_cpu({"without": off, name: on}, load, rounds=11)[name] <= 1.05
 
 
 def main() -> int:

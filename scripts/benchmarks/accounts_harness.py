@@ -53,6 +53,12 @@ class Database:
             connection.execute("PRAGMA cache_size = -500000")
             connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
+    def settle(self) -> None:
+        """Lets PostgreSQL finish the work that a bulk load leaves, which tables that grew slowly do not have."""
+        if not self.is_sqlite:
+            self.execute("VACUUM ANALYZE")
+            self.execute("CHECKPOINT")
+
     def add_keys(self, numbers: Iterable[int]) -> None:
         """The keys key-N, each with a user, a plan and a field."""
         def id_of(number: int) -> str:
@@ -70,8 +76,8 @@ def database(kind: str) -> Iterator[Database]:
         made = Database(kind, folder)
         made.start()
         try:
-            with harness.gateway(f"upstream: http://127.0.0.1:9\ndatabase: {made.location}", None):
-                pass
+            with redis_harness.node(rules(made, f"http://127.0.0.1:{harness.free_port()}"), None) as node:
+                harness.wait_until(lambda: "listening on" in node.server.log.read_text(), "the tables")
             yield made
         finally:
             made.crash()
