@@ -37,6 +37,10 @@ Fingerprint id_of(const SqlRow& row) {
     throw DatabaseError{"an id in headgate_keys is not a fingerprint; delete that row"};
 }
 
+ManagedKey managed_key_of(const SqlRow& row) {
+    return {row.text(1), row.text(2), decode_fields(row.text(3)), from_stored_time(row.integer(4))};
+}
+
 std::vector<KeyRecord> select_key_records(Database& database, std::string_view condition, const SqlValues& values) {
     std::vector<KeyRecord> keys;
     database.execute(
@@ -74,15 +78,17 @@ void revoke_key_record(Database& database, const Fingerprint& id, WallTime now, 
 }
 
 void load_key_changes(Database& database, std::int64_t revision, ManagedKeys& keys) {
-    const auto apply = [&keys](const SqlRow& row) {
-        if (row.integer(6) != 0) return keys.erase(id_of(row));
-        keys.put(id_of(row), {row.text(1), row.text(2), decode_fields(row.text(3)), from_stored_time(row.integer(4))});
-    };
-    if (revision == 0) {
-        database.execute(fmt::format("{} WHERE revoked = 0", select_keys), {}, apply);
-    } else {
-        database.execute(fmt::format("{} WHERE revision > $1 ORDER BY revision", select_keys), {revision}, apply);
-    }
+    database.execute(fmt::format("{} WHERE revision > $1 ORDER BY revision", select_keys), {revision},
+                     [&keys](const SqlRow& row) {
+                         row.integer(6) != 0 ? keys.erase(id_of(row)) : keys.put(id_of(row), managed_key_of(row));
+                     });
+}
+
+void load_all_keys(Database& database, ManagedKeys& keys) {
+    keys.replace_all([&database](const ManagedKeys::Add& add) {
+        database.execute("SELECT id, user_name, plan, fields, expires FROM headgate_keys WHERE revoked = 0", {},
+                         [&add](const SqlRow& row) { add(id_of(row), managed_key_of(row)); });
+    });
 }
 
 }  // namespace headgate

@@ -29,7 +29,8 @@ struct KeyRecord {
 void save_key_record(Database& database, const KeyRecord& key, std::int64_t revision);
 void revoke_key_record(Database& database, const Fingerprint& id, WallTime now, std::int64_t revision);
 
-// Applies to `keys` what has changed since `revision`. With 0, that is every key.
+// Applies to `keys` what has changed since `revision`.
 void load_key_changes(Database& database, std::int64_t revision, ManagedKeys& keys);
+void load_all_keys(Database& database, ManagedKeys& keys);
 
 }  // namespace headgate

@@ -1,8 +1,8 @@
 #include "accounts/managed_keys.hpp"
 
-#include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -83,7 +83,12 @@ std::string_view ManagedKey::field(std::string_view name) const {
 struct alignas(64) ManagedKeys::Shard {
     std::shared_mutex mutex;
     absl::flat_hash_map<Fingerprint, PackedKey> keys;
-    absl::btree_set<UserEntry> by_user;
+    // Sorted. A shard is small enough that inserting takes microseconds, and a tree would double the time to load.
+    std::vector<UserEntry> by_user;
+
+    [[nodiscard]] auto place_of(const UserEntry& entry) const {
+        return std::lower_bound(by_user.begin(), by_user.end(), entry);
+    }
 };
 
 ManagedKeys::ManagedKeys() : shards_{std::make_unique<Shard[]>(managed_key_shards)} {}
@@ -110,8 +115,7 @@ std::optional<Fingerprint> ManagedKeys::find_key_of_user(std::string_view user) 
     for (std::size_t i = 0; i < managed_key_shards; ++i) {
         Shard& shard = shards_[i];
         const std::shared_lock lock{shard.mutex};
-        for (auto entry = shard.by_user.lower_bound(first); entry != shard.by_user.end() && entry->first == first.first;
-             ++entry) {
+        for (auto entry = shard.place_of(first); entry != shard.by_user.end() && entry->first == first.first; ++entry) {
             const auto id = std::bit_cast<Fingerprint>(entry->second);
             const PackedKey& packed = shard.keys.at(id);
             if (!equals_ignoring_case(packed.user(), user)) continue;
@@ -138,9 +142,10 @@ void ManagedKeys::put(const Fingerprint& id, const ManagedKey& key) {
     Shard& shard = shard_of(id);
     const std::lock_guard lock{shard.mutex};
     const auto [entry, is_new] = shard.keys.try_emplace(id);
-    if (!is_new) shard.by_user.erase(user_entry(entry->second.user(), id));
+    if (!is_new) shard.by_user.erase(shard.place_of(user_entry(entry->second.user(), id)));
     entry->second = std::move(packed);
-    shard.by_user.insert(user_entry(key.user(), id));
+    const UserEntry by_user = user_entry(key.user(), id);
+    shard.by_user.insert(shard.place_of(by_user), by_user);
 }
 
 void ManagedKeys::erase(const Fingerprint& id) {
@@ -148,15 +153,23 @@ void ManagedKeys::erase(const Fingerprint& id) {
     const std::lock_guard lock{shard.mutex};
     const auto entry = shard.keys.find(id);
     if (entry == shard.keys.end()) return;
-    shard.by_user.erase(user_entry(entry->second.user(), id));
+    shard.by_user.erase(shard.place_of(user_entry(entry->second.user(), id)));
     shard.keys.erase(entry);
 }
 
-void ManagedKeys::replace_with(ManagedKeys& other) {
+void ManagedKeys::replace_all(const std::function<void(const Add&)>& read) {
+    ManagedKeys all;
+    read([&all](const Fingerprint& id, const ManagedKey& key) {
+        Shard& shard = all.shard_of(id);
+        const bool is_new = shard.keys.try_emplace(id, key.texts_, key.expires_).second;
+        if (is_new) shard.by_user.push_back(user_entry(key.user(), id));
+    });
     for (std::size_t i = 0; i < managed_key_shards; ++i) {
-        const std::scoped_lock lock{shards_[i].mutex, other.shards_[i].mutex};
-        shards_[i].keys.swap(other.shards_[i].keys);
-        shards_[i].by_user.swap(other.shards_[i].by_user);
+        Shard& loaded = all.shards_[i];
+        std::sort(loaded.by_user.begin(), loaded.by_user.end());
+        const std::lock_guard lock{shards_[i].mutex};
+        shards_[i].keys.swap(loaded.keys);
+        shards_[i].by_user.swap(loaded.by_user);
     }
 }
 

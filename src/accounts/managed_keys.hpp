@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -39,6 +40,8 @@ private:
 // The keys made by API, by fingerprint. Workers read it while the database's thread changes it.
 class ManagedKeys {
 public:
+    using Add = std::function<void(const Fingerprint&, const ManagedKey&)>;
+
     ManagedKeys();
     ~ManagedKeys();
 
@@ -51,8 +54,8 @@ public:
 
     void put(const Fingerprint& id, const ManagedKey& key);
     void erase(const Fingerprint& id);
-    // Takes the keys of `other` in place of its own. A key that both have is never absent.
-    void replace_with(ManagedKeys& other);
+    // Takes the keys that `read` adds in place of its own, unless `read` throws. One that stays is never absent.
+    void replace_all(const std::function<void(const Add&)>& read);
 
 private:
     struct Shard;

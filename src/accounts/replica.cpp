@@ -62,10 +62,8 @@ void Replica::catch_up(Database& database) {
         });
     } else {
         if (is_loaded()) log_.warn("the database was replaced or restored; its keys and overrides are read anew");
-        ManagedKeys all;
-        load_key_changes(database, 0, all);
+        load_all_keys(database, keys_);
         warnings = overrides_.replace_with(load_override_changes(database, 0), now.wall);
-        keys_.replace_with(all);
     }
     for (const std::string& warning : warnings) log_.warn(warning);
     identity_ = identity;

@@ -49,7 +49,7 @@ TEST_P(EitherDatabase, TablesOfVersion1OpenWholeAndLaterOnesAreRefused) {
 
     const auto database = open();
     ManagedKeys keys;
-    load_key_changes(*database, 0, keys);
+    load_all_keys(*database, keys);
     ManagedKey key;
     ASSERT_TRUE(keys.find(Fingerprint::of("sample-key"), key));
     EXPECT_EQ(key.user(), "Zoë");

@@ -33,10 +33,14 @@ TEST(ManagedKeys, AUsersLongestLastingKeyIsFoundThroughEveryKindOfChange) {
         ASSERT_EQ(keys.find_key_of_user("USER-" + asked), expected) << step;
     }
 
-    ManagedKeys restored;
-    restored.put(id_of(1), {"Ada", "", {}, WallTime{}});
-    restored.put(id_of(2), {"ada", "", {}});
-    keys.replace_with(restored);
+    keys.replace_all([&id_of](const ManagedKeys::Add& add) {
+        add(id_of(1), {"Ada", "", {}, WallTime{}});
+        add(id_of(2), {"ada", "", {}});
+        for (unsigned number = 100; number < 2000; ++number) add(id_of(number), {std::to_string(number), "", {}});
+    });
+    for (unsigned number = 100; number < 200; ++number) {
+        ASSERT_EQ(keys.find_key_of_user(std::to_string(number)), id_of(number));
+    }
     EXPECT_EQ(keys.find_key_of_user("Ada"), id_of(1));
     EXPECT_EQ(keys.find_key_of_user("ADA"), id_of(2));
     EXPECT_EQ(keys.find_key_of_user(users.begin()->second), std::nullopt);
