@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """CPU for a unary gRPC call beside nginx and HAProxy, and for setting three headers."""
+import contextlib
 import re
 import subprocess
 import sys
@@ -14,11 +15,6 @@ clients: {user: "header:X-API-Key"}
 limits: [{name: users, per: user, rate: 1000000/second, algorithm: token_bucket}]
 """
 THREE_HEADERS = 'request_headers: {set: {X-User: "{user}", X-Client: "{ip}", X-Gateway: headgate}}'
-# A reply as a gRPC server frames it: a head, one message, and trailers.
-GRPC_ORIGIN = """server {{
-    listen 127.0.0.1:PORT http2; root {folder}; types {{}} default_type application/grpc; open_file_cache max=8;
-    error_page 405 =200 $uri; add_trailer grpc-status 0; etag off;
-}}"""
 NGINX = """
 limit_req_zone $http_x_api_key zone=users:16m rate=1000000r/s;
 upstream rpc {{ server 127.0.0.1:{origin}; keepalive 256; keepalive_requests 1000000000; }}
@@ -48,6 +44,15 @@ listen gate
 """
 
 
+def grpc_origin(folder: Path) -> contextlib.AbstractContextManager[harness.Server]:
+    """Answers as a gRPC server does, with a head, one message and trailers, and is faster than the proxies."""
+    port = harness.free_port()
+    (folder / "types").write_text("application/grpc grpc\n")
+    return harness.server(["nghttpd", "--no-tls", "--address=127.0.0.1", f"--htdocs={folder}", "--no-content-length",
+                           f"--mime-types-file={folder}/types", "--trailer=grpc-status: 0", str(port)],
+                          port, harness.LOAD_CORE)
+
+
 def call(server: harness.Server, message: Path, connections: int, streams: int) -> harness.Load:
     headers = ["X-API-Key: key-1", "Content-Type: application/grpc", "TE: trailers"]
     command = ["h2load", f"-n{CALLS}", f"-c{connections}", f"-m{streams}", "-d", str(message),
@@ -60,9 +65,9 @@ def call(server: harness.Server, message: Path, connections: int, streams: int) 
 
 def compare_grpc() -> None:
     with harness.scratch() as folder:
-        message = folder / "Echo"
+        message = folder / "echo.grpc"
         message.write_bytes(b"\0" + (128).to_bytes(4, "big") + b"\x0a\x7e" + b"x" * 126)
-        with harness.nginx(GRPC_ORIGIN.format(folder=folder), harness.LOAD_CORE) as origin:
+        with grpc_origin(folder) as origin:
             port = harness.free_port()
             (folder / "haproxy.cfg").write_text(HAPROXY.format(port=port, origin=origin.port))
             rules = f'{LIMIT}servers: [{{name: rpc, upstream: "{origin.url}", protocol: http2}}]'
