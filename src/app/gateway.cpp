@@ -123,6 +123,7 @@ std::vector<WorkerConfig> Gateway::put_in_force(const LoadedRules& rules, std::v
     const auto backend_lists = directory_.configure(settings.servers, rules.upstream_names);
 
     config_ = config;
+    config_as_loaded_ = rules.config;
     listeners_.adopt(common.listeners);
     console_.set_level(settings.log.level);
     add_warnings(accounts_.configure(config));

@@ -80,6 +80,8 @@ private:
     ConnectionCounter connection_counter_;
     std::uint64_t descriptor_limit_;
     std::shared_ptr<const Config> config_;
+    // What `config_` was copied from. While it lives, the next load can take over its keys, tokens and GeoIP data.
+    std::shared_ptr<const Config> config_as_loaded_;
     std::unique_ptr<Counters> counters_;
     // The part of `counters_` that is in memory.
     LocalCounters* local_counters_ = nullptr;

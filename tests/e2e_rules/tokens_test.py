@@ -1,16 +1,20 @@
 """Tokens signed by PyJWT, shaped as identity providers issue them, put to the binary's `explain` and `check`."""
 import base64
 import json
+import signal
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
-from gateway import BINARY
+from clients_test import fetch
+from gateway import BINARY, Gateway, eventually
 
 SECRET = "s" * 64
 OTHER_SECRET = "o" * 64
@@ -108,6 +112,27 @@ class Tokens(unittest.TestCase):
         text = self.run_on("explain", f"{{secret: {SECRET}, from: 'cookie:t'}}", "/", "-H", "Cookie: " + cookies)
         self.assertEqual([line for line in text.splitlines() if line.startswith("r ")],
                          ["r applies with the key user=ada: 1 per second"])
+
+
+class Reloads(unittest.TestCase):
+    def test_the_keys_in_force_are_taken_over_while_their_issuer_is_away(self):
+        key_set = f'{{"keys": [{jwt.algorithms.RSAAlgorithm.to_jwk(RSA_KEY.public_key())}]}}'.encode()
+
+        class KeySet(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + key_set)
+
+        with HTTPServer(("127.0.0.1", 0), KeySet) as issuer:
+            threading.Thread(target=issuer.handle_request, daemon=True).start()
+            gateway = self.enterContext(Gateway(f"""
+listen: {{address: "127.0.0.1:0", mode: decide}}
+clients: {{user: "claim:sub", jwt: {{jwks: "http://127.0.0.1:{issuer.server_port}/"}}}}
+limits: [{{name: r, per: user, rate: 100/s, missing: reject}}]""", env={"no_proxy": "*"}))
+        token = {"Authorization": "Bearer " + jwt.encode({"sub": "ada"}, RSA_KEY, "RS256")}
+        for reloads in 1, 2:
+            gateway.process.send_signal(signal.SIGHUP)
+            self.assertTrue(eventually(lambda: gateway.log.count("rules reloaded") >= reloads), gateway.log)
+            self.assertEqual(fetch(gateway.port(), token)[0], 200, gateway.log)
 
 
 if __name__ == "__main__":
