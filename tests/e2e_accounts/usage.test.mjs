@@ -17,7 +17,8 @@ const upstream = await serve((request, reply) => {
   const bill = served.get(request.headers.authorization) ?? {requests: 0, units: 0};
   const units = 1 + bill.requests % 7;
   served.set(request.headers.authorization, {requests: bill.requests + 1, units: bill.units + units});
-  reply.setHeader('X-Cost', units).end('ok');
+  reply.setHeader('X-Cost', units).setHeader('Content-Type', 'application/json');
+  reply.end('{"usage": {"prompt_tokens": 100000, "completion_tokens": 1}}');
 });
 
 const receiver = {isDown: false, attempts: [], taken: []};
@@ -38,6 +39,7 @@ database: ${database.location}
 store: {redis: {url: "${redis.url}", timeout: 10s}}
 quota_path: /rate_limit
 clients: {user: bearer, managed_keys: true}
+llm: {prices: {m: {input: 1, output: 1}}}
 limits:
   - name: points
     per: user
@@ -51,6 +53,7 @@ limits:
     rate: 10/month
     usage: true
     notify: {at: [80%, 100%], url: "${receiverUrl}", secret: "${secret}"}
+  - {name: budget, per: user, rate: $500/month, match: {path: /v1/*}, usage: true, advertise: false}
   - {name: addresses, per: ip, rate: 1M/month, advertise: false}
 `);
   const everywhere = async (body) => {
@@ -186,6 +189,18 @@ limits:
     for (const query of ['by=week', 'from=yesterday', 'from=2030-01-02&to=2030-01-01', 'usr=a', 'max=0', 'after=x']) {
       assert.equal((await admin(gateways[1], 'GET', `/v1/limits/points/usage?${query}`)).status, 400, query);
     }
+  });
+
+  it('sums dollars exactly over the fleet', async () => {
+    const key = await everywhere({user: 'spender'});
+    await Promise.all(Array.from({length: 30}, async (_, i) => {
+      const reply = await fetch(`${gateways[i % 3].url}/v1/chat/completions`,
+          {method: 'POST', headers: {Authorization: `Bearer ${key}`}, body: '{"model": "m", "messages": []}'});
+      assert.equal(reply.status, 200, await reply.text());
+    }));
+    await eventually(async () => (await recorded('spender', 'budget')).requests === 30);
+    // Thirty times $0.100001, which floating point would miss.
+    assert.match((await admin(gateways[2], 'GET', '/v1/limits/budget/usage?format=csv')).text, /,30,0,3\.000030?\r/);
   });
 
   it('tells callers their own quota, and spends only the address limit on that', async () => {
