@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
 #include <limits>
 
@@ -47,7 +48,7 @@ private:
         if (value.empty() || value.data() == name.data() + name.size() + 2) return false;
         const std::less<> before;
         if (before(value.data(), text_.data()) || !before(value.data(), text_.data() + text_.size())) return true;
-        return std::string_view{name.data(), value.data()}.find('\n') != std::string_view::npos;
+        return std::find(name.data(), value.data(), '\n') != value.data();
     }
     void on_field_impl(http::field /*known*/, beast::string_view name, beast::string_view value,
                        beast::error_code& error) override {
