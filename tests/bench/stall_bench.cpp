@@ -101,8 +101,11 @@ void longest_stall_at_ten_million_keys(benchmark::State& state) {
             }
         }};
         is_full.wait(false);
-        while (limit.key_count() > busy_keys) counters->maintain(later);
-        while (release_table_memory() > 0) continue;
+        // The gateway takes ten of these steps a second.
+        double steps = 0;
+        for (; limit.key_count() > busy_keys; ++steps) counters->maintain(later);
+        while (release_table_memory() > 0) ++steps;
+        state.counters["seconds_in_a_gateway"] = steps / 10;
         state.counters["resident_mb_after"] = resident_bytes() / 1e6;
     }
     growing.report(state, "growing");
