@@ -25,6 +25,12 @@ protected:
                 Limit{Algorithm::concurrent, 50}.named("slots")};
     }
 
+    void load_sample(const std::string& name) const {
+        const std::string sample = source_path("tests/redis/samples/" + name);
+        const std::string port = std::to_string(redis.port());
+        ASSERT_EQ(run_program({"sh", "-c", "redis-cli -h 127.0.0.1 -p \"$0\" < \"$1\"", port, sample}).status, 0);
+    }
+
     const Limit hourly{Algorithm::sliding_log, 5, 1h};
     RedisProcess redis;
     RedisSettings settings = settings_for(redis);
@@ -155,11 +161,7 @@ TEST_F(ExactOnRedis, EveryKeyExpiresAndNoneNamesAClient) {
 }
 
 TEST_F(ExactOnRedis, ValuesOfFormatOneStillRead) {
-    const std::string sample = source_path("tests/redis/samples/format-1.redis");
-    ASSERT_EQ(
-        run_program({"sh", "-c", "redis-cli -h 127.0.0.1 -p \"$0\" < \"$1\"", std::to_string(redis.port()), sample})
-            .status,
-        0);
+    load_sample("format-1.redis");
     Node node{settings, stored_limits()};
     node.advance(70s);
     for (LimitIndex i = 0; i < 6; ++i) EXPECT_EQ(node.look_up("ada", i).remaining, 48) << i;
@@ -167,6 +169,19 @@ TEST_F(ExactOnRedis, ValuesOfFormatOneStillRead) {
     EXPECT_EQ(node.outcome({.member = "phone", .limits = {5}}).remaining, 48);
     EXPECT_EQ(node.look_up("mallory").banned_for, 1h - 10s);
     EXPECT_EQ(node.bans().at(0).key, "mallory");
+}
+
+TEST_F(ExactOnRedis, ValuesOfFormatTwoStillRead) {
+    load_sample("format-2.redis");
+    LimitSpecs limits = stored_limits();
+    limits.back() = Limit{Algorithm::sliding_window, 50, 1h}.named("usd").with(&LimitSpec::unit, Unit::dollars);
+    Node node{settings, limits};
+    node.advance(190s);
+    for (LimitIndex i = 0; i < limits.size(); ++i) EXPECT_EQ(node.look_up("ada", i).remaining, 48) << i;
+    EXPECT_EQ(node.outcome({.member = "phone", .limits = {5}}).remaining, 48);
+    EXPECT_EQ(node.look_up("mallory").banned_for, 1h - 10s);
+    node.advance(58min);
+    EXPECT_EQ(node.look_up("ada", 0).remaining, 49);
 }
 
 TEST_F(ExactOnRedis, AKeyOfAnotherFormatIsLeftAloneAndHarmsNoOther) {

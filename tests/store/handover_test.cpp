@@ -1,0 +1,39 @@
+#include "store/handover.hpp"
+
+#include "store/state_format.hpp"
+#include "store/vectors/gate.hpp"
+#include "support/files.hpp"
+
+namespace headgate::test {
+namespace {
+
+LimitSpecs handed_over_limits() {
+    return {Limit{Algorithm::sliding_window, 9, 1h}.named("rate"), Limit{Algorithm::concurrent, 3}.named("slots")};
+}
+
+std::string handover_sample(const std::string& part) {
+    return read_file(source_path("tests/store/samples/handover-1." + part));
+}
+
+// The samples are what release 0.2.0 sends and expects: ada has one request in flight, and makes another.
+TEST(Handover, ALaterReleaseTakesTheSnapshotAndAnswersTheCallsOfThisOne) {
+    const auto inherit = [](const Clock& /*clock*/) {
+        return std::make_unique<LocalCounters>(decode_snapshot(handover_sample("snapshot")));
+    };
+    Gate gate{inline_backend(inherit), handed_over_limits()};
+    EXPECT_EQ(gate.look_up("ada", 0).remaining, 8);
+    EXPECT_EQ(gate.look_up("ada", 1).remaining, 2);
+    EXPECT_EQ(gate.look_up("mallory").banned_for, 1h);
+
+    PredecessorService service;
+    service.set_limits(static_cast<LocalCounters&>(gate.counters()).in_force());
+    const std::string call = handover_sample("call");
+    EXPECT_EQ(service.answer(call.substr(0, call.size() - 1), gate.now()), "");
+    EXPECT_EQ(service.answer(call, gate.now()), handover_sample("answer"));
+    service.free_their_slots(gate.now());
+    EXPECT_EQ(gate.look_up("ada", 0).remaining, 7);
+    EXPECT_EQ(gate.look_up("ada", 1).remaining, 3);
+}
+
+}  // namespace
+}  // namespace headgate::test
