@@ -14,7 +14,7 @@
 // Lock order: shards, then one holder.
 namespace headgate {
 
-struct Lease {
+struct alignas(64) Lease {
     // Fills in the answer to a request with the same demand. Under the holder's lock.
     void spend(LocalCharge& request, Moment now);
 
@@ -71,8 +71,8 @@ public:
     SpinLock lock;
 
 private:
-    // The one key of a limit whose requests are being counted.
-    struct Watch {
+    // The one key of a limit whose requests are being counted. Like a lease, it shares no cache line with another's.
+    struct alignas(64) Watch {
         KeyHash key;
         std::uint32_t requests = 0;
         bool is_busy = false;

@@ -22,7 +22,7 @@ inline LimitSpec limit_of(Algorithm algorithm, Duration window = 1min, Units amo
 }
 
 // Sends requests that every limit matches, on a clock that moves a microsecond with each.
-class Caller {
+class alignas(64) Caller {
 public:
     Caller(Counters& counters, const LimitSpecs& limits) : store_{counters.open(executor_)} {
         for (LimitIndex i = 0; i < limits.size(); ++i) {
