@@ -134,7 +134,7 @@ def measure_memory(scenario: str, proxy: harness.Server) -> Figures:
             count = IDLE_CONNECTIONS
             valid = all(exchange(connect(), [0]) for _ in range(count))
         after = proxy.memory_bytes()
-        return dict(cost=(after - before) / count, rss_mb=after / 1e6, start_mb=before / 1e6, valid=valid)
+    return dict(cost=(after - before) / count, rss_mb=after / 1e6, start_mb=before / 1e6, valid=valid)
 
 
 def measure(scenario: str, programs: Mapping[str, str], work: Path, origin: int,
@@ -150,7 +150,7 @@ def measure(scenario: str, programs: Mapping[str, str], work: Path, origin: int,
             return {name: [measure_memory(scenario, proxy)] for name, proxy in proxies.items()}
         _warm_up, *table = [{name: measure_load(scenario, proxy) for name, proxy in proxies.items()}
                             for _ in range(rounds + 1)]
-        return {name: [row[name] for row in table] for name in proxies}
+    return {name: [row[name] for row in table] for name in proxies}
 
 
 def report(scenario: str, runs: Mapping[str, list[Figures]]) -> dict[str, Figures]:

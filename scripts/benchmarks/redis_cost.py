@@ -48,7 +48,7 @@ def measure(origin: harness.Server, limits: list[str], users: int, modes: list[s
         empty = redis_harness.redis_info(redis, "used_memory")
         harness.compare_cpu({name: node.server for name, node in nodes.items()}, load, rounds=7)
         for mode in modes:
-            cost, batch, ratio = map(statistics.median, zip(*rounds[mode][1:]))
+            cost, batch, ratio = (statistics.median(column) for column in zip(*rounds[mode][1:]))
             print(f"{mode:24} {cost * 1e6:6.2f} us of Redis's CPU a request, {ratio:.2f}x the floor, "
                   f"{batch:,.0f} requests a call")
             if nodes[mode].metric("redis_fallbacks_total") > 0:
