@@ -15,7 +15,7 @@ def origin() -> contextlib.AbstractContextManager[harness.Server]:
 
 
 def chat(prompt: str, **members: object) -> bytes:
-    call = {"model": "small", **members, "messages": [{"role": "user", "content": prompt}]}
+    call: dict[str, object] = {"model": "small", **members, "messages": [{"role": "user", "content": prompt}]}
     return json.dumps(call, ensure_ascii=False).encode()
 
 

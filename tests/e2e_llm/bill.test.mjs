@@ -98,7 +98,8 @@ test('a stream is made to report its usage, which only a client that asked for i
 test('a call that no budget meters goes upstream as it came', async (t) => {
   const provider = await Provider.start(t);
   const gateway = await startGateway(t, provider, [
-    '{name: calls, per: model, rate: 9/hour, count: 200}', '{name: b, per: user, rate: $1/day, match: {model: large}}']);
+    '{name: calls, per: model, rate: 9/hour, count: 200}',
+    '{name: b, per: user, rate: $1/day, match: {model: large}}']);
   await sdkCalls(gateway.url).chat({stream: true});
   assert.equal(provider.calls[0].body.stream_options, undefined);
 });
@@ -119,7 +120,9 @@ test('no event is held back', async (t) => {
 test('failures, counting tokens and other methods cost nothing', async (t) => {
   const provider = await Provider.start(t);
   const gateway = await startGateway(t, provider, limits);
-  for (const call of Object.values(sdkCalls(gateway.url))) await assert.rejects(call({script: {status: 503}}), {status: 503});
+  for (const call of Object.values(sdkCalls(gateway.url))) {
+    await assert.rejects(call({script: {status: 503}}), {status: 503});
+  }
   assert.equal((await post(gateway, '/v1/messages/count_tokens', {messages})).status, 200);
   assert.equal((await fetch(`${gateway.url}/v1/models`, {headers: {'X-API-Key': 'ada'}})).status, 200);
   await accessLog(gateway, 6);
@@ -162,7 +165,9 @@ test('`response-json:` reads every framing, and a pointer that is never found is
     ["response-json:/message/usage/input_tokens", "response-json:/usage/input_tokens",
      "response-json:/usageMetadata/totalTokenCount"], "response-json:/usage/output_tokens"]}}`,
   '{name: typo, per: user, rate: 1M/30d, cost: {settle: "response-json:/usage/prompt_tokens * 3"}}']);
-  for (const inputIn of ['first', 'last', 'both']) await sdkCalls(gateway.url).anthropic({stream: true, script: {inputIn}});
+  for (const inputIn of ['first', 'last', 'both']) {
+    await sdkCalls(gateway.url).anthropic({stream: true, script: {inputIn}});
+  }
   await sdkCalls(gateway.url).gemini({stream: true});
   await (await post(gateway, '/v1/models/small:streamGenerateContent', {})).json();
   await expectSpent(gateway, 'own/key?user=ada', provider.bill.tokens);

@@ -29,7 +29,8 @@ test('it runs before the demo\'s sample model', async (t) => {
   assert.equal(await chatAs('bob')({model, stream: true, most: 3}), 'I am the');
   const log = await accessLog(gateway, 2);
   assert.deepEqual(log.map(({user, tokens}) => [user, tokens.output]), [['ada', 37], ['bob', 3]]);
-  await expectSpent(gateway, 'budget/key?key:team=support', Math.round((log[0].price + log[1].price) * 1e6), {inDollars: true});
+  const price = Math.round((log[0].price + log[1].price) * 1e6);
+  await expectSpent(gateway, 'budget/key?key:team=support', price, {inDollars: true});
 });
 
 test('only listed keys reach the provider, with its key, and only on the listed paths', async (t) => {
@@ -37,9 +38,10 @@ test('only listed keys reach the provider, with its key, and only on the listed 
   const {gateway, chatAs} = await startExample(t, provider.url);
   await assert.rejects(chatAs('stranger')({model}), {status: 401});
   assert.equal((await fetch(`${gateway.url}/v1/models`)).status, 401);
-  assert.equal((await fetch(`${gateway.url}/v1/files`, {headers: {Authorization: 'Bearer example-ada-key'}})).status, 404);
+  const headers = {Authorization: 'Bearer example-ada-key'};
+  assert.equal((await fetch(`${gateway.url}/v1/files`, {headers})).status, 404);
   await chatAs('eve')({model, prompt: 'A long prompt. '.repeat(14_000)});
-  assert.deepEqual(provider.calls.map(({headers}) => headers.authorization), ['Bearer provider-secret']);
+  assert.deepEqual(provider.calls.map((call) => call.headers.authorization), ['Bearer provider-secret']);
   await accessLog(gateway, 4);
   assert.doesNotMatch(gateway.log, /provider-secret|example-eve-key/);
 });
@@ -54,7 +56,8 @@ test('20 streams that state no maximum are limited, and the log replays to the s
   }
   assert.equal(provider.bill.tokens, 10_200);
   writeFileSync(join(gateway.folder, 'access.log'), gateway.log.match(/^\{"time".*\n/gm).join(''));
-  const report = JSON.parse(execFileSync(binary, ['replay', 'headgate.yaml', 'access.log', '--json'], {cwd: gateway.folder}));
+  const report = JSON.parse(
+    execFileSync(binary, ['replay', 'headgate.yaml', 'access.log', '--json'], {cwd: gateway.folder}));
   assert.deepEqual(report.limits.map(({name, matched, limited}) => [name, matched, limited]),
                    [['requests', 20, 0], ['tokens', 20, 18], ['budget', 20, 0], ['quota', 20, 0]]);
 });

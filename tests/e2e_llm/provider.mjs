@@ -72,8 +72,8 @@ export class Provider {
   #charge(model, {input, cached, written, output, reasoning}) {
     const price = prices[model] ?? prices.small;
     this.bill.tokens += input + cached + written + output + reasoning;
-    this.bill.dollars += Math.ceil(
-      (input * price.input + cached * price.cached + written * price.written + (output + reasoning) * price.output) / 1000);
+    const ofInput = input * price.input + cached * price.cached + written * price.written;
+    this.bill.dollars += Math.ceil((ofInput + (output + reasoning) * price.output) / 1000);
   }
 
   async #serve(request, reply) {

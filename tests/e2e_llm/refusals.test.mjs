@@ -41,14 +41,16 @@ test('each SDK retries a short wait', async (t) => {
   await Promise.all(Object.keys(rateLimitErrors).map(async (api) => {
     const call = sdkCalls(gateway.url, {apiKey: api, maxRetries: 5})[api];
     // On a slow machine the bucket may have filled again between two calls.
-    const wasRefused = () => new RegExp(`"path":"[^"]*${{anthropic: 'messages', gemini: 'Content'}[api] ?? api}.*"limited"`);
-    await eventually(async () => await call({script: {input: 500}}) && wasRefused().test(gateway.log));
+    const pathEnd = {anthropic: 'messages', gemini: 'Content'}[api] ?? api;
+    const refusal = new RegExp(`"path":"[^"]*${pathEnd}.*"limited"`);
+    await eventually(async () => await call({script: {input: 500}}) && refusal.test(gateway.log));
   }));
 });
 
 test('a budget fails closed, and says why through the SDK', async (t) => {
   const provider = await Provider.start(t);
-  const gateway = await startGateway(t, provider, ['{name: budget, per: user, rate: $5/day}'], 'max: {inspected_body: 1MiB}');
+  const gateway = await startGateway(
+    t, provider, ['{name: budget, per: user, rate: $5/day}'], 'max: {inspected_body: 1MiB}');
   const calls = sdkCalls(gateway.url);
   for (const call of Object.values(calls)) {
     await assert.rejects(call({model: 'unlisted'}), {status: 400, message: /`unlisted` has no price/});
@@ -59,7 +61,8 @@ test('a budget fails closed, and says why through the SDK', async (t) => {
   await assert.rejects(openai.images.generate({prompt: 'a cat'}), {status: 400, message: /no known model API/});
   const stranger = new OpenAI({baseURL: `${gateway.url}/v1`, apiKey: 'ada', defaultHeaders: {Authorization: null}});
   await assert.rejects(stranger.chat.completions.create({model: 'small', messages: []}), OpenAI.AuthenticationError);
-  for (const [body, reason] of [['{"model": "small", "model": "large"}', /two models/], ['{"model": ', /cannot be read/]]) {
+  const bodies = [['{"model": "small", "model": "large"}', /two models/], ['{"model": ', /cannot be read/]];
+  for (const [body, reason] of bodies) {
     const reply = await post(gateway, '/v1/chat/completions', body);
     assert.equal(reply.status, 400);
     assert.match((await reply.json()).error.message, reason);

@@ -54,7 +54,8 @@ test('nginx: JSON, the stock format, X-Forwarded-For in the place of the client,
   const port = await freePort();
   const variables = ['msec', 'remote_addr', 'request', 'status', 'body_bytes_sent', 'request_time', 'http_user_agent',
                      'http_x_forwarded_for'];
-  const combined = '- $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"';
+  const combined =
+    '- $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"';
   const nginx = new Program(['/usr/sbin/nginx', '-p', '.', '-c', 'nginx.conf', '-e', 'stderr'], {files: {'nginx.conf': `
     daemon off; master_process off; pid nginx.pid; events {}
     http {
@@ -76,9 +77,10 @@ test('nginx: JSON, the stock format, X-Forwarded-For in the place of the client,
 
 test('Caddy', async (t) => {
   const port = await freePort();
+  const site = 'bind 127.0.0.1\n log {\n output file access.log\n }\n respond ok';
   const caddy = new Program(['caddy', 'run', '--config', 'Caddyfile'], {
     env: {XDG_DATA_HOME: folder, XDG_CONFIG_HOME: folder},
-    files: {Caddyfile: `{\n admin off\n}\n:${port} {\n bind 127.0.0.1\n log {\n output file access.log\n }\n respond ok\n}\n`},
+    files: {Caddyfile: `{\n admin off\n}\n:${port} {\n${site}\n}\n`},
   });
   t.after(() => caddy.kill());
   await sendTraffic(port);
