@@ -58,9 +58,10 @@ TEST_F(Tls, OfTwoCertificatesForOneNameAClientGetsTheKindThatItCanUse) {
     const GatewayProcess gateway =
         start("[{certificate: site.pem, key: site.key}, {certificate: rsa.pem, key: rsa.key}]");
     EXPECT_THAT(handshake(gateway, {"-servername", "localhost", "-sigalgs", "rsa_pss_rsae_sha256"}),
-                HasSubstr("CN = rsa"));
-    EXPECT_THAT(handshake(gateway, {"-noservername", "-tls1_2", "-cipher", "aRSA"}), HasSubstr("CN = rsa"));
-    EXPECT_THAT(handshake(gateway, {"-servername", "localhost"}), HasSubstr("CN = site"));
+                testing::ContainsRegex("CN ?= ?rsa"));
+    EXPECT_THAT(handshake(gateway, {"-noservername", "-tls1_2", "-cipher", "aRSA"}),
+                testing::ContainsRegex("CN ?= ?rsa"));
+    EXPECT_THAT(handshake(gateway, {"-servername", "localhost"}), testing::ContainsRegex("CN ?= ?site"));
 }
 
 TEST_F(Tls, TheNameAskedForChoosesTheCertificate) {
