@@ -54,6 +54,7 @@ Transfer Socket::receive(std::span<char> into, int flags) {
 }
 
 Transfer Socket::send(std::string_view bytes, int flags) {
+    if (write_failed_) return {Io::failed};
     if (!writable_) return {Io::blocked};
     const Transfer sent = outcome_of_write(
         ::syscall(SYS_sendto, descriptor_.get(), bytes.data(), bytes.size(), flags | MSG_NOSIGNAL, nullptr, 0));
@@ -89,7 +90,7 @@ Transfer Socket::outcome_of_write(ssize_t result) {
         writable_ = false;
         return {Io::blocked};
     }
-    broken_ = readable_ = peer_finished_ = true;
+    write_failed_ = broken_ = readable_ = peer_finished_ = true;
     return {Io::failed};
 }
 

@@ -109,6 +109,8 @@ private:
     bool writable_ = false;
     bool peer_finished_ = false;
     bool broken_ = false;
+    // Later writes fail too, so that a caller who took the failure for congestion is not left waiting.
+    bool write_failed_ = false;
     bool tls_has_more_ = false;
 };
 
