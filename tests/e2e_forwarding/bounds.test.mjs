@@ -32,7 +32,9 @@ test('HTTP/2 streams count as connections; the rest get 503, and the admin still
   const gateway = await startGateway(t, `upstream: ${origin.url}\nadmin: 127.0.0.1:0\nmax: {connections: 20}`);
   const client = connectHttp2(gateway.url).on('error', () => {});
   const statuses = [];
-  for (let i = 0; i < 90; ++i) client.request().on('error', () => {}).on('response', (head) => statuses.push(head[':status']));
+  for (let i = 0; i < 90; ++i) {
+    client.request().on('error', () => {}).on('response', (head) => statuses.push(head[':status']));
+  }
   await eventually(() => statuses.length + origin.requests.length === 90);
   assert.deepEqual(statuses, Array(70).fill(503));
   assert.equal((await fetch(`${gateway.adminUrl}/healthz`)).status, 200);
@@ -54,7 +56,9 @@ test("streams that the gateway cuts itself are not taken for a client's reset fl
 
 test('a client that leaves and at once comes back finds its slot free', async (t) => {
   const origin = await startOrigin(t, neverAnswers);
-  const gateway = await startGateway(t, `upstream: ${origin.url}\nworkers: 2\nlimits: {name: one, per: ip, concurrent: 1}`);
+  const gateway = await startGateway(t, `upstream: ${origin.url}
+workers: 2
+limits: {name: one, per: ip, concurrent: 1}`);
   for (let round = 1; round <= 60; ++round) {
     const client = open(gateway, 'GET / HTTP/1.1\r\nHost: a\r\n\r\n');
     await eventually(() => client.received || origin.requests.length === round);

@@ -8,10 +8,12 @@ import {listen, send, startGateway} from './parts.mjs';
 
 async function start(t, onStream, settings = {}) {
   const sessions = [];
-  const server = createServer({settings, maxSessionMemory: 100}).on('session', (session) => sessions.push(session.on('error', () => {})));
+  const server = createServer({settings, maxSessionMemory: 100})
+    .on('session', (session) => sessions.push(session.on('error', () => {})));
   server.on('stream', (stream, head) => onStream(stream.on('error', () => {}), head));
   const url = await listen(t, server);
-  return {sessions, gateway: await startGateway(t, `workers: 1\nservers: {name: a, upstream: "${url}", protocol: http2}`)};
+  const gateway = await startGateway(t, `workers: 1\nservers: {name: a, upstream: "${url}", protocol: http2}`);
+  return {sessions, gateway};
 }
 
 async function echo(stream) {
@@ -20,7 +22,8 @@ async function echo(stream) {
   stream.end(body);
 }
 
-const post = async (gateway, body, path = '/') => (await send(gateway, `POST ${path}`, [`Content-Length: ${body.length}`], body)).body;
+const post = async (gateway, body, path = '/') =>
+  (await send(gateway, `POST ${path}`, [`Content-Length: ${body.length}`], body)).body;
 const numbers = (count) => Array.from({length: count}, (_, i) => String(i));
 
 test('requests share one connection', async (t) => {

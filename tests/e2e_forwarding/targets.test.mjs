@@ -8,7 +8,9 @@ test("strip_prefix comes off and the upstream's path goes on, and no spelling cl
   const origin = await startOrigin(t);
   const gateway = await startGateway(t, `servers: {name: orders, upstream: "${origin.url}/api/", strip_prefix: /orders}
 limits: {name: all, per: ip, rate: 100/hour}`);
-  const sent = {'/orders/7?a=../b': '/api/7?a=../b', '/orders': '/api', '/orders/': '/api/', '//%6Frders/a%2Fb': '/api/a%2Fb'};
+  const sent = {
+    '/orders/7?a=../b': '/api/7?a=../b', '/orders': '/api', '/orders/': '/api/', '//%6Frders/a%2Fb': '/api/a%2Fb',
+  };
   for (const target of Object.keys(sent)) await send(gateway, `GET ${target}`);
   for (const climb of ['..', '%2e%2E', '.%2e', '%252e%252e', '..;x', 'a/../..', 'a%2f..%2f..', 'a%5c..%5c..']) {
     const reply = await send(gateway, `GET /orders/${climb}/admin`);
@@ -20,8 +22,9 @@ limits: {name: all, per: ip, rate: 100/hour}`);
 
 test('Forwarded is believed only from a trusted proxy', async (t) => {
   const origin = await startOrigin(t);
-  for (const [clients, passed] of [['', undefined], ['clients: {trusted_proxies: 127.0.0.1}', 'proto=https;host=evil']]) {
-    await send(await startGateway(t, `upstream: ${origin.url}\n${clients}`), 'GET /', ['Forwarded: proto=https;host=evil']);
+  const claim = 'proto=https;host=evil';
+  for (const [clients, passed] of [['', undefined], ['clients: {trusted_proxies: 127.0.0.1}', claim]]) {
+    await send(await startGateway(t, `upstream: ${origin.url}\n${clients}`), 'GET /', [`Forwarded: ${claim}`]);
     assert.equal(origin.requests.at(-1).headers.forwarded, passed);
   }
 });

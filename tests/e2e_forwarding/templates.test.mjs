@@ -29,8 +29,10 @@ test("a client's value stays text, and a credential stands as its fingerprint", 
 clients: {user: bearer}
 request_headers: {set: {X-Name: "{query:name}", X-User: "{user}"}}
 limits:
-  - {name: json, per: ip, rate: 0/s, match: {path: /json}, reject: {body: '{"in": "{query:name}", "bare": {query:name}}'}}
-  - {name: html, per: ip, rate: 0/s, match: {path: /html}, reject: {content_type: text/html, body: '<p>{query:name} {x}'}}`);
+  - {name: json, per: ip, rate: 0/s, match: {path: /json},
+     reject: {body: '{"in": "{query:name}", "bare": {query:name}}'}}
+  - {name: html, per: ip, rate: 0/s, match: {path: /html},
+     reject: {content_type: text/html, body: '<p>{query:name} {x}'}}`);
   const name = '"<b>{ip}\r\nX-Evil: 1';
   const query = `?name=${encodeURIComponent(name)}`;
   await send(gateway, `GET /${query}`, ['Authorization: Bearer hunter2']);
@@ -71,7 +73,8 @@ limits:
   - {name: own, per: ip, rate: 0/hour, match: {path: /own}, reject: {body: "\${BODY}"}}`,
   {...keys, env: {BODY: '{limit} says "{ip}"'}});
   const stranger = await send(gateway, 'GET /');
-  assert.deepEqual([stranger.status, stranger.body, stranger.headers.get('Retry-After-Ms')], [401, '{"wait": null}', null]);
+  assert.deepEqual([stranger.status, stranger.body, stranger.headers.get('Retry-After-Ms')],
+    [401, '{"wait": null}', null]);
   await send(gateway, 'GET /', ['X-API-Key: k-ada']);
   const refused = await send(gateway, 'GET /', ['X-API-Key: k-ada']);
   assert.equal(refused.status, 420);
@@ -99,16 +102,19 @@ test('the headers of Shopify, Docker Hub and Discord can be written too', async 
   const origin = await startOrigin(t);
   const gateway = await startGateway(t, `upstream: ${origin.url}
 limits:
-  - {name: shopify, per: ip, rate: 2/hour, algorithm: token_bucket, burst: 40, advertise: {X-Shopify-Shop-Api-Call-Limit: "{used}/{quota}"}}
+  - {name: shopify, per: ip, rate: 2/hour, algorithm: token_bucket, burst: 40,
+     advertise: {X-Shopify-Shop-Api-Call-Limit: "{used}/{quota}"}}
   - name: docker
     per: ip
     rate: 100/6h
-    advertise: {RateLimit-Limit: "{quota};w={window}", RateLimit-Remaining: "{remaining};w={window}", Docker-RateLimit-Source: "{ip}"}
+    advertise: {RateLimit-Limit: "{quota};w={window}", RateLimit-Remaining: "{remaining};w={window}",
+                Docker-RateLimit-Source: "{ip}"}
   - name: discord
     per: ip
     rate: 1/minute
     advertise: {X-RateLimit-Remaining: "{remaining}", X-RateLimit-Reset-After: "{reset}", X-RateLimit-Bucket: "{limit}"}
-    reject: {headers: {X-RateLimit-Scope: user}, body: '{"message": "Slow down.", "retry_after": {retry_after}, "global": false}'}`);
+    reject: {headers: {X-RateLimit-Scope: user},
+             body: '{"message": "Slow down.", "retry_after": {retry_after}, "global": false}'}`);
   const got = (reply) => Object.fromEntries([...reply.headers].filter(([name]) => /limit/.test(name)));
   const {'x-ratelimit-reset-after': reset, ...admitted} = got(await send(gateway, 'GET /'));
   assert.ok(reset > 0 && reset <= 60, reset);
@@ -119,6 +125,17 @@ limits:
   const refused = await send(gateway, 'GET /');
   assert.deepEqual([got(refused)['x-ratelimit-scope'], got(refused)['x-ratelimit-bucket']], ['user', 'discord']);
   assert.equal(JSON.parse(refused.body).retry_after, Number(refused.headers.get('Retry-After')));
+});
+
+test("the manual's template for the IETF's draft 12 gives that draft's fields", async (t) => {
+  const origin = await startOrigin(t);
+  const manual = readFileSync(new URL('../../docs/templates.md', import.meta.url), 'utf8');
+  const [, advertise] = manual.match(/draft 12.*\| `(.*)` \|/);
+  const gateway = await startGateway(t, `upstream: ${origin.url}
+limits: {name: api, per: ip, rate: 10/minute, advertise: ${advertise}}`);
+  const {headers} = await send(gateway, 'GET /');
+  assert.equal(headers.get('RateLimit-Policy'), '"api";q=10;w=60');
+  assert.match(headers.get('RateLimit'), /^"api";a=9;w=\d+$/);
 });
 
 test("the upstream's figures stand where they are stricter", async (t) => {
@@ -132,7 +149,8 @@ test("the upstream's figures stand where they are stricter", async (t) => {
 
 test('the IETF headers state a short window truly, and no reset that never comes', async (t) => {
   const gateway = await startGateway(t, `listen: {address: "127.0.0.1:0", mode: decide}\nheaders: ietf
-limits: [{name: none, per: ip, rate: 0/s, match: {path: /none}}, {name: short, per: ip, rate: 10/100ms, match: {path: /}}]`);
+limits: [{name: none, per: ip, rate: 0/s, match: {path: /none}},
+         {name: short, per: ip, rate: 10/100ms, match: {path: /}}]`);
   assert.equal((await send(gateway, 'GET /none')).headers.get('RateLimit'), '"none";r=0');
   assert.equal((await send(gateway, 'GET /')).headers.get('RateLimit-Policy'), '"short";q=100;w=1');
 });

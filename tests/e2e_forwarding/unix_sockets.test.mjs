@@ -21,7 +21,8 @@ test("with buffer_requests, a slow upload holds neither gunicorn's one worker no
 servers: {name: app, upstream: "unix:${gunicorn.folder}/app.sock", buffer_requests: true, max: {body: 1MiB}}`);
   let received = '';
   const slow = connect(gateway.ports[0], '127.0.0.1').on('error', () => {}).on('data', (bytes) => received += bytes);
-  slow.write('POST /slow HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n');
+  slow.write('POST /slow HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n' +
+    '3\r\nabc\r\n');
   await eventually(() => received.includes('100 Continue'));
   assert.equal((await send(gateway, 'GET /quick')).headers.get('X-Got'), '127.0.0.1 /quick 0');
   slow.write('2\r\nde\r\n0\r\n\r\n');
