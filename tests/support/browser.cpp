@@ -156,16 +156,28 @@ testing::AssertionResult Browser::shows(const std::string& selector, const std::
                                        << evaluate("document.body.innerText");
 }
 
+// A page that is still loading can move the element after it was aimed at. Such a click is swallowed, and aimed anew.
 void Browser::click(const std::string& selector) {
-    ASSERT_TRUE(shows(selector));
-    json event = evaluate("{ const e = " + visible_elements(selector) + R"([0];
-        e.scrollIntoView({block: 'center'});
-        const box = e.getBoundingClientRect();
-        ({x: box.x + box.width / 2, y: box.y + box.height / 2, button: 'left', clickCount: 1}); })");
-    for (const char* type : {"mousePressed", "mouseReleased"}) {
-        event["type"] = type;
-        command("Input.dispatchMouseEvent", event);
+    constexpr int most_aims = 10;
+    for (int aims = 0; aims < most_aims; ++aims) {
+        ASSERT_TRUE(shows(selector));
+        json event = evaluate("{ const e = " + visible_elements(selector) + R"([0];
+            window.hasMissed = false;
+            window.checkAim = (click) => {
+                window.hasMissed = !e.contains(click.target);
+                if (window.hasMissed) { click.preventDefault(); click.stopPropagation(); }
+            };
+            addEventListener('click', checkAim, {capture: true, once: true});
+            e.scrollIntoView({block: 'center'});
+            const box = e.getBoundingClientRect();
+            ({x: box.x + box.width / 2, y: box.y + box.height / 2, button: 'left', clickCount: 1}); })");
+        for (const char* type : {"mousePressed", "mouseReleased"}) {
+            event["type"] = type;
+            command("Input.dispatchMouseEvent", event);
+        }
+        if (evaluate("removeEventListener('click', window.checkAim, true), window.hasMissed") != true) return;
     }
+    FAIL() << selector << " keeps moving, or is covered";
 }
 
 void Browser::type(const std::string& text) {
