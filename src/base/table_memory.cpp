@@ -131,6 +131,7 @@ private:
 
 // Like malloc's, it is the process's own and outlives every table.
 TableHeap& table_heap() {
+    // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
     static TableHeap& heap = *new TableHeap;
     return heap;
 }

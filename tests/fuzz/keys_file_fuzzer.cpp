@@ -6,8 +6,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     using namespace headgate;
     try {
         const KeyDirectory keys{test::fuzzed_text(data, size), {"keys.csv"}};
-        for (const auto& [user, plan] : keys.plans_by_user()) {
-            test::insist(keys.find_user(user) == Account{user, plan}, "both ways find a user's first row");
+        for (const auto& [user, key] : keys.keys_by_user()) {
+            const std::optional<KeyDirectory::Listed> found = keys.find_user(user);
+            test::insist(found && found->key == key, "both ways find a user's first row");
         }
     } catch (const BadInput& problem) {
         test::insist(std::string_view{problem.what()}.starts_with("keys.csv"), "an error names the file");
