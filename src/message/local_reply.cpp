@@ -1,5 +1,7 @@
 #include "message/local_reply.hpp"
 
+#include <utility>
+
 #include "base/text.hpp"
 
 namespace headgate {
@@ -90,11 +92,16 @@ void LocalReply::start_refusal(const Decision& decision, const TemplateValues& v
 }
 
 void LocalReply::write_refusal_body(const Decision& decision, std::string_view retry_after) {
-    begin_problem_body("https://iana.org/assignments/http-problem-types#quota-exceeded");
-    body_ += R"(, "violated-policies": [)";
+    // It depends only on the status, and under a flood it is the same every time.
+    if (std::exchange(refusal_start_status_, head_.status) != head_.status) {
+        begin_problem_body("https://iana.org/assignments/http-problem-types#quota-exceeded");
+        refusal_start_ = body_.append(R"(, "violated-policies": [)");
+    }
+    body_ = refusal_start_;
     for (std::size_t i = decision.first_refusing(); i < decision.size(); i = decision.first_refusing(i + 1)) {
+        if (body_.back() != '[') body_ += ", ";
         // A limit's name needs no escaping.
-        body_.append(body_.back() == '[' ? "\"" : ", \"").append(decision.limit(i).name) += '"';
+        (body_ += '"').append(decision.limit(i).name) += '"';
     }
     body_ += ']';
     if (!retry_after.empty()) body_.append(R"(, "retry_after": )").append(retry_after);

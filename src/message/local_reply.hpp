@@ -53,6 +53,8 @@ private:
     Cause cause_;
     std::string_view content_type_;
     std::string body_;
+    std::string refusal_start_;
+    unsigned refusal_start_status_ = 0;
     RenderedFields custom_fields_;
     Digits retry_after_;
     Digits length_;
