@@ -88,6 +88,7 @@ std::string_view KeyDirectory::plan_of_field(std::string_view name, std::string_
 KeyDirectory::KeysByUser KeyDirectory::keys_by_user() const {
     KeysByUser keys;
     for (const auto& [key, entry] : entries_) {
+        if (entry.user_size == 0) continue;
         const auto [place, added] = keys.try_emplace(account_of(entry).user, key);
         if (!added && entry.offset < entries_.at(place->second).offset) place->second = key;
     }
